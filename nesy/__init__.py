@@ -1,0 +1,1 @@
+"""Write knowledge as logic in `.kb` files, and get a fast, exact PyTorch loss."""

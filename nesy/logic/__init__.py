@@ -1,0 +1,1 @@
+"""Checked knowledge: typed formulas and their declarations. Nothing here imports torch."""

@@ -1,0 +1,37 @@
+"""Everything that a checked `.kb` file declares, includes and all."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from nesy.logic.symbols import Sort, Symbol
+from nesy.logic.tree import Formula, Setting, Term, Var
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    name: str
+    parameters: tuple[Var, ...] | None  # None if one is not of a sort, so that it cannot be queried
+    body: Formula | Term | None  # expanded; None with `parameters`
+    diagonals: tuple[tuple[Sort, Sort], ...]  # sorts that a `diag` in it needs to be of one size
+    place: str  # file:line:column
+
+
+@dataclass(frozen=True, eq=False)
+class Axiom:
+    name: str
+    formula: Formula
+    weight: Setting
+    diagonals: tuple[tuple[Sort, Sort], ...]
+    text: str  # the formula as written, without comments
+    place: str
+
+
+@dataclass(frozen=True, eq=False)
+class Declarations:
+    """Each mapping is by name, in the order written."""
+
+    sorts: Mapping[str, Sort]
+    params: Mapping[str, float]
+    symbols: Mapping[str, Symbol]
+    definitions: Mapping[str, Definition]
+    axioms: Mapping[str, Axiom]

@@ -1,0 +1,59 @@
+"""Sorts, types and the symbols that a knowledge base declares."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+
+class Numeric(Enum):
+    INT = "Int"
+    REAL = "Real"
+    VECTOR = "Vector"
+
+
+@dataclass(frozen=True, eq=False)
+class Sort:
+    """A finite axis. A member is coded as an integer: itself in a range, otherwise its position."""
+
+    name: str
+    members: tuple[str, ...] | range | None = None  # None: an open sort
+    place: str = ""  # file:line:column of the declaration
+
+    @property
+    def named(self) -> bool:
+        return isinstance(self.members, tuple)
+
+    @property
+    def low(self) -> int:
+        """The code of the first member."""
+        return self.members.start if isinstance(self.members, range) else 0
+
+    def member(self, position: int) -> str | int:
+        return position if self.members is None else self.members[position]
+
+
+Type = Sort | Numeric
+
+
+def type_name(type: Type) -> str:
+    return type.name if isinstance(type, Sort) else type.value
+
+
+@dataclass(frozen=True, eq=False)
+class Symbol:
+    """A `func`, `rel` or `pred`."""
+
+    kind: Literal["func", "rel", "pred"]
+    name: str
+    arguments: tuple[Type, ...]
+    result: Type | None = None  # of a func
+    # The file's table, from coded arguments to a coded member or a number (True for a fact).
+    table: Mapping[tuple[int, ...], float] | None = None
+    place: str = ""
+
+    @property
+    def declaration(self) -> str:
+        arguments = f"({', '.join(map(type_name, self.arguments))})" if self.arguments else ""
+        result = f": {type_name(self.result)}" if self.result else ""
+        return f"{self.kind} {self.name}{arguments}{result}"

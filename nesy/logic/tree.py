@@ -1,0 +1,262 @@
+"""Typed terms and formulas, with definitions and named terms expanded.
+
+Equal nodes are one object, so comparing and hashing cost nothing and a formula is a graph that
+shares its repeats. Walk it with a memo: as a tree it may be exponentially larger.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Self, TypeVar, dataclass_transform
+from weakref import WeakValueDictionary
+
+from nesy.logic.symbols import Numeric, Sort, Symbol, Type
+
+_INTERNED: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+class _Interning(type):
+    def __init__(cls, *definition: Any) -> None:
+        super().__init__(*definition)
+        dataclass(frozen=True, eq=False)(cls)  # type: ignore[arg-type]
+
+    def __call__(cls, *fields: Any) -> Any:
+        key = (cls, *fields)
+        node = _INTERNED.get(key)
+        if node is None:
+            node = _INTERNED[key] = super().__call__(*fields)
+            node._derive(fields)
+        return node
+
+
+class Node(metaclass=_Interning):
+    """Build with every field, by position."""
+
+    def _derive(self, fields: tuple[Any, ...]) -> None:
+        flat = (item for field in fields for item in (field if isinstance(field, tuple) else (field,)))
+        children = tuple(item for item in flat if isinstance(item, Node))
+        free = frozenset([self]) if isinstance(self, Var) else frozenset().union(*(c.free for c in children))
+        fuzzy = isinstance(self, Atom) and self.symbol.kind == "pred"
+        vars(self).update(
+            _fields=fields,
+            _children=children,
+            _free=free.difference(getattr(self, "variables", ())),
+            _crisp=isinstance(self, Term) or (not fuzzy and all(child.crisp for child in children)),
+        )
+
+    @property
+    def children(self) -> tuple[Node, ...]:
+        return vars(self)["_children"]
+
+    @property
+    def free(self) -> frozenset[Var]:
+        return vars(self)["_free"]
+
+    @property
+    def crisp(self) -> bool:
+        """Whether every `pred` atom in it stands inside a comparison."""
+        return vars(self)["_crisp"]
+
+    def map(self, change: Callable[[Any], Any]) -> Self:
+        """This node with `change` applied to each child."""
+
+        def apply(field: Any) -> Any:
+            if isinstance(field, tuple):
+                return tuple(map(apply, field))
+            return change(field) if isinstance(field, Node) else field
+
+        return type(self)(*map(apply, vars(self)["_fields"]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), vars(self)["_fields"]
+
+
+class Term(Node):
+    """Has a member, a number or a vector as its value; `type_of` says which."""
+
+
+class Formula(Node):
+    """Has a truth as its value."""
+
+
+class Var(Term):
+    """No quantifier binds a name that is already in scope: the inner one is renamed (`x'`)."""
+
+    name: str
+    sort: Sort
+
+
+class Constant(Term):
+    """A number, or a coded member."""
+
+    value: float
+    type: Type
+
+
+class Param(Term):
+    """An `Int` if the file gives it a whole number without a point, otherwise a `Real`."""
+
+    name: str
+    type: Numeric
+
+
+class Size(Term):
+    sort: Sort
+
+
+class Apply(Term):
+    """A `func`. An argument that is declared as a sort has exactly that sort, by `Cast` if need be."""
+
+    symbol: Symbol
+    arguments: tuple[Term, ...]
+
+
+class Cast(Term):
+    """An integer that stands where an open sort or a range is expected."""
+
+    term: Term
+    sort: Sort
+
+
+class Twin(Term):
+    """The member of `sort` at the position of `term` in its own: the later variables of a `diag`."""
+
+    term: Term
+    sort: Sort
+
+
+class Arithmetic(Term):
+    """A run of `+ -` or of `* / // %`, from the left. Vectors add, subtract and scale."""
+
+    operators: tuple[str, ...]  # one fewer than operands
+    operands: tuple[Term, ...]
+    type: Numeric
+
+
+class Builtin(Term):
+    name: Literal["neg", "abs", "min", "max", "cos", "dist"]
+    arguments: tuple[Term, ...]  # two or more for min and max
+    type: Numeric
+
+
+class Truth(Term):
+    """A `pred` atom read as a number, with no gradient."""
+
+    atom: Atom
+
+
+class Bool(Formula):
+    value: bool
+
+
+class Atom(Formula):
+    """A `pred` or a `rel`, with arguments as for `Apply`."""
+
+    symbol: Symbol
+    arguments: tuple[Term, ...]
+
+
+class Compare(Formula):
+    operator: str  # == != < <= > >=
+    left: Term
+    right: Term
+
+
+class Not(Formula):
+    operand: Formula
+
+
+class And(Formula):
+    operands: tuple[Formula, ...]
+
+
+class Or(Formula):
+    operands: tuple[Formula, ...]
+
+
+class Implies(Formula):
+    premise: Formula
+    conclusion: Formula
+
+
+class Iff(Formula):
+    left: Formula
+    right: Formula
+
+
+Setting = Constant | Param
+
+
+class Quantifier(Formula):
+    kind: Literal["forall", "exists"]
+    variables: tuple[Var, ...]  # empty if it only names terms
+    guard: Formula  # TRUE without `where`
+    body: Formula
+    p: Setting | None
+    alpha: Setting | None
+
+
+TRUE = Bool(True)
+FALSE = Bool(False)
+
+AnyNode = TypeVar("AnyNode", bound=Node)
+
+
+def type_of(term: Term) -> Type:
+    match term:
+        case Var(_, sort) | Cast(_, sort) | Twin(_, sort):
+            return sort
+        case Constant(_, type) | Param(_, type) | Arithmetic(_, _, type) | Builtin(_, _, type):
+            return type
+        case Apply(symbol) if symbol.result:
+            return symbol.result
+    return Numeric.INT if isinstance(term, Size) else Numeric.REAL
+
+
+def walk(*roots: Node) -> Iterator[Node]:
+    """Every distinct node under `roots`, once."""
+    seen: set[Node] = set()
+    stack = list(reversed(roots))
+    while stack:
+        node = stack.pop()
+        if node not in seen:
+            seen.add(node)
+            yield node
+            stack.extend(reversed(node.children))
+
+
+def fresh(variable: Var, taken: frozenset[Var] | set[Var]) -> Var:
+    """`variable`, primed until no variable in `taken` has its name."""
+    names = {other.name for other in taken}
+    name = variable.name
+    while name in names:
+        name += "'"
+    return Var(name, variable.sort)
+
+
+def substitute(root: AnyNode, terms: Mapping[Var, Term]) -> AnyNode:
+    """`root` with terms for free variables. Bound variables are renamed where they would capture."""
+    done: dict[Node, Any] = {}
+    incoming = frozenset().union(*(term.free for term in terms.values()))
+
+    def visit(node: Any) -> Any:
+        if node.free.isdisjoint(terms):
+            return node
+        if node not in done:
+            bound = getattr(node, "variables", ())
+            if isinstance(node, Var):
+                done[node] = terms[node]
+            elif any(variable in incoming or variable in terms for variable in bound):
+                inner = {variable: term for variable, term in terms.items() if variable in node.free}
+                taken = {*incoming, *node.free, *bound}
+                for variable in bound:
+                    inner[variable] = renamed = fresh(variable, taken) if variable in incoming else variable
+                    taken.add(renamed)
+                done[node] = node.map(lambda child: substitute(child, inner))
+            else:
+                done[node] = node.map(visit)
+        return done[node]
+
+    return visit(root)
