@@ -1,0 +1,23 @@
+"""The parts of a data folder that both layouts share."""
+
+from pathlib import Path
+
+from flpn.data.images import find_images, is_stray
+from flpn.data.names import listing
+from flpn.errors import FlpnError
+
+
+def child(folder: Path, *spellings: str) -> Path | None:
+    """The entry of `folder` with one of these names, in any letter case."""
+    wanted = {spelling.casefold() for spelling in spellings}
+    found = sorted(entry for entry in folder.iterdir() if entry.name.casefold() in wanted)
+    if len(found) > 1:
+        raise FlpnError(f"{folder}: keep just one of {listing(entry.name for entry in found)}.")
+    return found[0] if found else None
+
+
+def extras(root: Path) -> tuple[tuple[Path, ...], Path | None]:
+    """The folder's unlabelled images and its knowledge base."""
+    pool = child(root, "unlabelled", "unlabeled")
+    kbs = sorted(kb for kb in root.iterdir() if kb.suffix.lower() == ".kb" and not is_stray(kb.name))
+    return tuple(find_images(pool)) if pool else (), kbs[0] if kbs else None

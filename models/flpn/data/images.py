@@ -1,0 +1,71 @@
+"""Find image files, and open them as RGB whatever way they were saved."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from flpn.errors import FlpnError
+
+# HEIC and the like are listed although Pillow needs a plugin for them: an error beats skipping a photograph.
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
+    | {".heic", ".heif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"}
+)
+SYSTEM_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir"})
+
+
+def is_stray(name: str) -> bool:
+    """Whether an operating system or a tool left this file or folder behind."""
+    return name.startswith(".") or name in SYSTEM_FOLDERS
+
+
+def is_image(name: str) -> bool:
+    return not is_stray(name) and name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
+def find_images(folder: str | Path) -> list[Path]:
+    """Every image at any depth below `folder`, in the same order on every system."""
+    found: list[Path] = []
+    visited: set[Path] = set()
+    for parent, folders, files in os.walk(folder, onerror=_refuse, followlinks=True):
+        here = Path(parent)
+        if (real := here.resolve()) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not is_stray(name))
+        found += [here / name for name in sorted(files) if is_image(name)]
+    return found
+
+
+def _refuse(error: OSError) -> None:
+    raise FlpnError(f"{error.filename}: cannot list this folder: {error.strerror}") from error
+
+
+def open_image(path: str | Path) -> Image.Image:
+    """The picture as a viewer shows it: upright, in 8-bit RGB, and on white where it is transparent."""
+    try:
+        with Image.open(path) as image:
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+            return _to_rgb(image)
+    except Image.UnidentifiedImageError as error:
+        raise FlpnError(
+            f"{path}: this is not an image that Pillow can read. Convert or remove it."
+        ) from error
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise FlpnError(f"{path}: cannot read this image: {cause}. Replace or remove it.") from error
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        # Pillow's own conversion clips at 255, which turns a 16-bit picture white.
+        pixels = np.nan_to_num(np.asarray(image, dtype=np.float32))
+        white = 65535 if image.mode.startswith("I") else max(1.0, float(pixels.max()))
+        image = Image.fromarray((pixels * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

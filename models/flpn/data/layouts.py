@@ -1,0 +1,30 @@
+"""Tell which layout a folder has, and read it."""
+
+from pathlib import Path
+
+from flpn.data.benchmark import read_benchmark
+from flpn.data.dataset import Dataset
+from flpn.data.folders import child
+from flpn.data.own import read_own
+from flpn.errors import FlpnError
+
+
+def read_dataset(
+    path: str | Path, *, splits: str = "att_splits.mat", features: bool | None = None, seed: int = 0
+) -> Dataset:
+    """Read a folder in the own-data or the benchmark layout. No image is opened.
+
+    `splits` names a benchmark's split file. `features` chooses between a benchmark's images (False) and the
+    features in its `res101.mat` (True); by default the images are used if they are there. `seed` draws the
+    seen classes' test images of own data that has no `test_seen.txt`.
+    """
+    root = Path(path)
+    if not root.is_dir():
+        raise FlpnError(f"{root}: there is no such folder.")
+    if table := child(root, "attributes.csv"):
+        return read_own(root, table, seed)
+    if splits_file := child(root, splits):
+        return read_benchmark(root, splits_file, features)
+    raise FlpnError(
+        f"{root}: this folder has neither attributes.csv (your own data) nor {splits} (a benchmark)."
+    )

@@ -1,0 +1,49 @@
+"""Match names as people type them: in any case, with spaces, underscores, hyphens or plus signs."""
+
+import difflib
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from flpn.errors import FlpnError
+
+LISTED_AT_MOST = 8
+
+
+def loose(name: str) -> str:
+    """`Blue Whale`, `blue_whale` and `blue+whale` all give `bluewhale`."""
+    return re.sub(r"[\s_+-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def listing(names: Iterable[object]) -> str:
+    """The first few names for a message, and how many more there are."""
+    quoted = [f"`{name}`" for name in names]
+    more = len(quoted) - LISTED_AT_MOST
+    return ", ".join(quoted[:LISTED_AT_MOST]) + (f" and {more} more" if more > 0 else "")
+
+
+class Names:
+    """Finds the position of a name in a list. The exact spelling wins over a loose one."""
+
+    def __init__(self, names: Sequence[str], kind: str) -> None:
+        self.names = names
+        self.kind = kind
+        self._exact = {name: position for position, name in enumerate(names)}
+        self._loose: dict[str, list[int]] = defaultdict(list)
+        for position, name in enumerate(names):
+            self._loose[loose(name)].append(position)
+
+    def matches(self, name: str) -> list[int]:
+        return [self._exact[name]] if name in self._exact else self._loose.get(loose(name), [])
+
+    def find(self, name: str, place: object) -> int:
+        matches = self.matches(name)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            rivals = listing(self.names[position] for position in matches)
+            raise FlpnError(f"{place}: `{name}` could be any of {rivals}. Spell it exactly as one of them.")
+        nearest = difflib.get_close_matches(loose(name), self._loose, n=1)
+        hint = f" Did you mean `{self.names[self._loose[nearest[0]][0]]}`?" if nearest else ""
+        raise FlpnError(f"{place}: `{name}` is not {self.kind}.{hint}")

@@ -1,0 +1,124 @@
+"""The own-data layout: `images/<class>/…` and `attributes.csv`."""
+
+import hashlib
+from collections import defaultdict
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from flpn.data.dataset import Dataset
+from flpn.data.folders import child, extras
+from flpn.data.images import find_images, is_image, is_stray
+from flpn.data.names import Names, listing, loose
+from flpn.data.tables import read_classes, read_list
+from flpn.errors import FlpnError
+
+TEST_SHARE = 5  # one image in five
+
+
+def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
+    table = read_classes(table_file)
+    classes = Names(table.class_names, f"a class in {table_file.name}")
+    folder = child(root, "images")
+    if folder is None or not folder.is_dir():
+        raise FlpnError(f"{root}: there is no `images` folder. Put each class's images in images/<class>/.")
+    images_of = _images_by_class(folder, classes)
+    images = [image for group in images_of for image in group]
+    counts = np.array([len(group) for group in images_of])
+    labels = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
+
+    seen = counts > 0
+    if unseen_file := child(root, "unseen.txt"):
+        seen[[classes.find(name, place) for name, place in read_list(unseen_file)]] = False
+    if seen.sum() < 2:
+        raise FlpnError(
+            f"{root}: training needs at least two classes that have images and are not in unseen.txt, "
+            f"but there are {seen.sum()}."
+        )
+
+    if test_file := child(root, "test_seen.txt"):
+        held_out = _listed_images(test_file, images, labels, classes)
+    else:
+        held_out = {image for group in images_of for image in _seeded_share(group, seed)}
+    is_test = np.array([image in held_out for image in images])
+    train = np.flatnonzero(seen[labels] & ~is_test)
+    if untrained := [table.class_names[c] for c in np.setdiff1d(np.flatnonzero(seen), labels[train])]:
+        raise FlpnError(
+            f"{test_file}: no training image is left for {listing(untrained)}. "
+            "List fewer of their images, or name them in unseen.txt."
+        )
+
+    unlabelled, kb = extras(root)
+    return Dataset(
+        root=root,
+        class_names=table.class_names,
+        attribute_names=table.attribute_names,
+        attributes=table.values,
+        seen=seen,
+        labels=labels,
+        train=train,
+        test_seen=np.flatnonzero(seen[labels] & is_test),
+        test_unseen=np.flatnonzero(~seen[labels]),
+        images=tuple(images),
+        unlabelled=unlabelled,
+        kb=kb,
+    )
+
+
+def _images_by_class(folder: Path, classes: Names) -> list[list[Path]]:
+    entries = sorted(entry for entry in folder.iterdir() if not is_stray(entry.name))
+    problems = []
+    if classless := [entry.name for entry in entries if is_image(entry.name) and entry.is_file()]:
+        problems.append(
+            f"{folder}: no class folder holds {listing(classless)}. "
+            "Move each to images/<class>/, or to unlabelled/."
+        )
+    folder_of: dict[int, Path] = {}
+    for entry in filter(Path.is_dir, entries):
+        try:
+            label = classes.find(entry.name, folder)
+        except FlpnError as error:
+            problems.append(str(error))
+            continue
+        if (first := folder_of.setdefault(label, entry)) != entry:
+            problems.append(
+                f"{folder}: `{first.name}` and `{entry.name}` both match the class "
+                f"`{classes.names[label]}`. Merge the two folders."
+            )
+    if problems:
+        raise FlpnError.of(problems)
+    return [find_images(folder_of[c]) if c in folder_of else [] for c in range(len(classes.names))]
+
+
+def _seeded_share(images: list[Path], seed: int) -> list[Path]:
+    """Ranked by a hash of the name, so the choice is the same on every machine and in every release."""
+    ranked = sorted(
+        images, key=lambda image: hashlib.sha256(f"{seed}/".encode() + bytes(Path(image.name))).digest()
+    )
+    return ranked[: round(len(images) / TEST_SHARE)]
+
+
+def _listed_images(path: Path, images: list[Path], labels: np.ndarray, classes: Names) -> set[Path]:
+    """An entry is the end of an image's path, such as `zebra/1.jpg`, or a longer path that ends that way."""
+    named: dict[str, list[Path]] = defaultdict(list)
+    for image in images:
+        named[loose(image.name)].append(image)
+    listed, problems = set(), []
+    for entry, place in read_list(path):
+        parts = PureWindowsPath(entry).parts or ("",)  # splits at both kinds of slash
+        fits = [image for image in named.get(loose(parts[-1]), []) if _ends_alike(image, parts)]
+        if len(fits) > 1:
+            fits = [image for image in fits if image.parts[-len(parts) :] == parts] or fits
+        if len(fits) == 1:
+            listed.add(fits[0])
+        elif fits:
+            problems.append(f"{place}: `{entry}` could be any of {listing(fits)}. Write <class>/<file>.")
+        else:
+            problems.append(f"{place}: there is no image `{entry}` under images/.")
+    if problems:
+        raise FlpnError.of(problems)
+    return listed
+
+
+def _ends_alike(image: Path, parts: tuple[str, ...]) -> bool:
+    return all(loose(a) == loose(b) for a, b in zip(reversed(image.parts), reversed(parts), strict=False))

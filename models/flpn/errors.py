@@ -1,0 +1,13 @@
+"""The error that flpn raises for wrong input."""
+
+from nesy.errors import NesyError
+
+
+class FlpnError(NesyError):
+    """The input is wrong. The message names the place and the cause."""
+
+    @classmethod
+    def of(cls, problems: list[str], at_most: int = 10) -> "FlpnError":
+        """One error for many problems, so that they can be mended in one go."""
+        more = len(problems) - at_most
+        return cls("\n".join(problems[:at_most] + [f"… and {more} more."] * (more > 0)))
