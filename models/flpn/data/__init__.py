@@ -1,8 +1,18 @@
 """Read images and the attributes that describe their classes."""
 
+from flpn.data.creatures import Creatures, draw_creatures
 from flpn.data.dataset import Dataset
 from flpn.data.images import find_images, open_image
 from flpn.data.layouts import read_dataset
 from flpn.data.tables import ClassTable, read_classes
 
-__all__ = ["ClassTable", "Dataset", "find_images", "open_image", "read_classes", "read_dataset"]
+__all__ = [
+    "ClassTable",
+    "Creatures",
+    "Dataset",
+    "draw_creatures",
+    "find_images",
+    "open_image",
+    "read_classes",
+    "read_dataset",
+]
