@@ -1,0 +1,1 @@
+"""The PyTorch functions that generated code calls. They know tensors, and nothing of formulas."""

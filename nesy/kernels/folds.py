@@ -1,0 +1,164 @@
+"""Sums, norms, maxima and soft maxima that stay right, gradients too, at 0, at −∞ and at large p."""
+
+import math
+from functools import reduce
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import wrap_torch_function
+
+from nesy.kernels.basics import Dims, cheap_to_read, widest
+
+
+def least(x: Tensor) -> float:
+    return x.detach().min().item() if x.numel() > 1 else x.item() if x.numel() else math.inf
+
+
+def largest(x: Tensor, dims: Dims, keepdim: bool = True, empty: float = -1.0) -> Tensor:
+    if not dims:
+        return x
+    return x.amax(dims, keepdim) if x.numel() else x.sum(dims, keepdim) + empty
+
+
+def finite_peak(x: Tensor, dims: Dims) -> Tensor:
+    """The detached maximum, to shift logarithms by; 0 for a row of −∞."""
+    return largest(x.detach(), dims, empty=0.0).nan_to_num(neginf=0.0)
+
+
+class _Norm(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, dims: Dims, p: float) -> Tensor:
+        tiny = torch.finfo(x.dtype).tiny
+        norms = None
+        if p == 2 and cheap_to_read(x):
+            squares = (x * x).sum(dims, keepdim=True)
+            norms = squares.sqrt_() if least(squares) > tiny**0.5 else None
+        if norms is None:
+            scale = largest(x, dims).clamp(min=tiny)
+            norms = (x / scale).pow_(p).sum(dims, keepdim=True).pow_(1 / p).mul_(scale)
+        ctx.kept, ctx.p = norms.shape, p
+        norms = norms.squeeze(dims).clone()
+        ctx.save_for_backward(x, norms)
+        return norms
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        x, norms = ctx.saved_tensors
+        shares = x / norms.view(ctx.kept).clamp(min=torch.finfo(x.dtype).tiny)
+        if ctx.p != 2:
+            shares = shares.pow(ctx.p - 1)
+        grad = grad.reshape(ctx.kept)
+        return shares * grad if torch.is_grad_enabled() else shares.mul_(grad), None, None
+
+
+def norm(x: Tensor, dims: Dims, p: float) -> Tensor:
+    """(Σ x^p)^(1/p) for x ≥ 0."""
+    if not dims:
+        return x
+    if p == 1:
+        return x.sum(dims)
+    if p == 2 and x.dtype == torch.float64:
+        return torch.linalg.vector_norm(x, 2, dims)
+    return _Norm.apply(x, dims, p)
+
+
+class _LogSumExp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, dims: Dims, alpha: float) -> Tensor:
+        peak = finite_peak(x, dims)
+        totals = (x - peak).mul_(alpha).exp_().sum(dims, keepdim=True).log_().div_(alpha).add_(peak)
+        ctx.kept, ctx.alpha, ctx.dims = totals.shape, alpha, dims
+        ctx.save_for_backward(x, peak)
+        return totals.squeeze(dims).clone()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        x, peak = ctx.saved_tensors
+        weights = (x - peak).mul_(ctx.alpha).exp_()
+        return (
+            weights * (grad.reshape(ctx.kept) / weights.sum(ctx.dims, keepdim=True).clamp(min=1)),
+            None,
+            None,
+        )
+
+
+def log_sum_exp(x: Tensor, dims: Dims, alpha: float = 1) -> Tensor:
+    """(1/α) log Σ exp(α x). Unlike `torch.logsumexp`, a row of −∞ has gradient 0."""
+    return _LogSumExp.apply(x, dims, alpha) if dims else x
+
+
+class _LogMeanExp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, alpha: float, *operands: Tensor) -> Tensor:
+        ctx.alpha = alpha
+        ctx.save_for_backward(*operands)
+        peak = reduce(torch.maximum, operands)
+        if len(operands) == 2:
+            # −∞ minus −∞ is NaN; the peak restores the −∞.
+            sums = (operands[0] - operands[1]).nan_to_num_().abs_().mul_(-alpha).exp_().add_(1)
+        else:
+            sums = reduce(Tensor.add_, _weights(alpha, operands, peak))
+        return peak.add_(sums.div_(len(operands)).log_(), alpha=1 / alpha)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        operands = ctx.saved_tensors
+        if len(operands) == 2:
+            lead = (operands[0] - operands[1]).mul_(ctx.alpha).nan_to_num_()
+            shares = [lead.sigmoid(), (-lead).sigmoid_()]
+        else:
+            shares = _weights(ctx.alpha, operands, reduce(torch.maximum, operands).detach())
+            grad = grad / reduce(torch.add, shares).clamp(min=1)
+        return None, *((share * grad).sum_to_size(x.shape) for share, x in zip(shares, operands, strict=True))
+
+
+def _weights(alpha: float, operands: tuple[Tensor, ...], peak: Tensor) -> list[Tensor]:
+    shift = peak.nan_to_num(neginf=0.0)
+    return [(x - shift).mul_(alpha).exp_() for x in operands]
+
+
+@wrap_torch_function(lambda alpha, *operands: operands)
+def log_mean_exp(alpha: float, *operands: Tensor) -> Tensor:
+    """(1/α) log mean exp(α lᵢ) across tensors that broadcast."""
+    return _LogMeanExp.apply(alpha, *operands) if len(operands) > 1 else operands[0]
+
+
+def sum_groups(x: Tensor, groups: Tensor, size: int) -> Tensor:
+    # `index_add` adds one by one, which in float32 loses digits in a large group.
+    wide = x.to(widest(x))
+    return wide.new_zeros(size, *x.shape[1:]).index_add(0, groups, wide).to(x.dtype)
+
+
+def largest_groups(x: Tensor, groups: Tensor, size: int, empty: float) -> Tensor:
+    index = groups.view(-1, *[1] * (x.ndim - 1)).expand_as(x)
+    return x.new_full((size, *x.shape[1:]), empty).scatter_reduce(0, index, x, "amax")
+
+
+def norm_groups(x: Tensor, groups: Tensor, size: int, p: float) -> Tensor:
+    if p == 1:
+        return sum_groups(x, groups, size)
+    return _NormGroups.apply(x, groups, size, p)
+
+
+class _NormGroups(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, groups: Tensor, size: int, p: float) -> Tensor:
+        scale = largest_groups(x, groups, size, torch.finfo(x.dtype).tiny)
+        norms = sum_groups((x / scale.index_select(0, groups)).pow_(p), groups, size).pow_(1 / p) * scale
+        ctx.p = p
+        ctx.save_for_backward(x, groups, norms)
+        return norms
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+        x, groups, norms = ctx.saved_tensors
+        shares = x / norms.index_select(0, groups).clamp(min=torch.finfo(x.dtype).tiny)
+        return shares.pow(ctx.p - 1) * grad.index_select(0, groups), None, None, None
+
+
+def log_sum_exp_groups(x: Tensor, groups: Tensor, size: int, alpha: float) -> Tensor:
+    peak = largest_groups(x.detach(), groups, size, -math.inf)
+    shifted = x - peak.nan_to_num(neginf=0.0).index_select(0, groups)
+    # A group that is not all −∞ sums to at least 1, so the clamp only keeps log(0) out of the gradient.
+    return sum_groups((shifted * alpha).exp(), groups, size).clamp(min=0.5).log() / alpha + peak

@@ -1,0 +1,53 @@
+"""Truths and their complements from logits, without the rounding of 1 − a."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nesy.kernels.folds import log_sum_exp
+
+
+class _Log(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, tiny: float) -> Tensor:
+        ctx.tiny = tiny
+        ctx.save_for_backward(x)
+        return x.log()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (x,) = ctx.saved_tensors
+        return (grad / x.clamp(min=ctx.tiny)).masked_fill_(x == 0, 0.0), None
+
+
+def log(x: Tensor, source: torch.dtype | None = None) -> Tensor:
+    """The logarithm, with gradient 0 at 0, and elsewhere one that is finite in the `source` type."""
+    return _Log.apply(x, torch.finfo(source or x.dtype).tiny)
+
+
+def softmax_complement(truths: Tensor) -> Tensor:
+    """1 − softmax. Only the winner of a row needs care: its complement is the sum of the others."""
+    return _SoftmaxComplement.apply(truths)
+
+
+class _SoftmaxComplement(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, truths: Tensor) -> Tensor:
+        winner = truths.sub(0.25).round_()  # 1 above 3/4; float arithmetic beats a boolean mask here
+        others = torch.addcmul(truths, truths, winner, value=-1).sum(-1, keepdim=True)
+        ctx.save_for_backward(winner)
+        return (1 - truths).lerp_(others, winner)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        (winner,) = ctx.saved_tensors
+        return (grad * winner).sum(-1, keepdim=True) - grad
+
+
+def log_softmax_complement(logs: Tensor) -> Tensor:
+    """log(1 − softmax), from log softmax."""
+    winner = logs > math.log(0.75)
+    losers = logs.masked_fill(winner, -math.inf)
+    return torch.where(winner, log_sum_exp(losers, (logs.ndim - 1,))[..., None], (-losers.exp()).log1p())

@@ -1,0 +1,44 @@
+"""Arithmetic on terms: as in Python, but a zero divisor gives a harmless number, as it is either
+excluded by a guard or reported before the formula runs."""
+
+import torch
+from torch import Tensor
+
+from nesy.kernels.basics import widest
+
+
+def real(x: Tensor) -> Tensor:
+    """PyTorch would make an integer a float32, which is inexact from 2^24."""
+    return x.to(widest(x))
+
+
+def nonzero(divisor: Tensor) -> Tensor:
+    return divisor.masked_fill(divisor == 0, 1)
+
+
+def unit(vectors: Tensor) -> Tensor:
+    return vectors / nonzero(torch.linalg.vector_norm(vectors, dim=-1, keepdim=True))
+
+
+def _alike(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    dtype = torch.promote_types(a.dtype, b.dtype)
+    return a.to(dtype), b.to(dtype)
+
+
+def dot(a: Tensor, b: Tensor) -> Tensor:
+    return (a * b).sum(-1)
+
+
+def all_dots(a: Tensor, b: Tensor) -> Tensor:
+    """[..., m, d] and [..., n, d] give [..., m, n]."""
+    a, b = _alike(a, b)
+    return a @ b.mT
+
+
+def distance(a: Tensor, b: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(a - b, dim=-1)
+
+
+def all_distances(a: Tensor, b: Tensor) -> Tensor:
+    """As `all_dots`. A matrix product would be faster, but puts equal vectors some way apart."""
+    return torch.cdist(*_alike(a, b), compute_mode="donot_use_mm_for_euclid_dist")

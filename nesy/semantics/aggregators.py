@@ -1,0 +1,222 @@
+"""How a quantifier turns many truths into one.
+
+An aggregator first makes a *total* of its tuples, and then a `mean` of that total and their count.
+Totals of parts `fold` into the total of the whole, which lets the planner gather, group and chunk.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from nesy.kernels import folds
+from nesy.kernels.basics import Dims, Number, cheap_to_read, widest
+from nesy.kernels.rings import SUMS, Network, Ring
+from nesy.kernels.underflow import log_of_products, norm_of_products
+
+LOG_FALSE = -100.0  # what −∞ reads as in a `forall` and in an axiom
+
+
+def checked_p(p: float, name: str = "p") -> float:
+    if not 1 <= p < math.inf:
+        raise ValueError(f"`{name}` must be a finite number of at least 1, but is {p}")
+    return p
+
+
+def checked_alpha(alpha: float) -> float:
+    if not 0 < alpha < math.inf:
+        raise ValueError(f"`alpha` must be a finite number above 0, but is {alpha}")
+    return alpha
+
+
+class Aggregator:
+    """`lower(mean of lift(truth))`. A subclass needs only those two methods.
+
+    Over no tuples it gives 0. So a `forall` sets `on_falsity`, and is 1 − (this over 1 − truth).
+    """
+
+    on_falsity: ClassVar[bool] = False
+    needs_count: ClassVar[bool] = True
+
+    def lift(self, truths: Tensor) -> Tensor:
+        return truths
+
+    def lower(self, means: Tensor) -> Tensor:
+        return means
+
+    def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
+        if mask is None:
+            return self.fold(self.lift(truths), dims)
+        return self.fold(torch.where(mask, self.lift(torch.where(mask, truths, 0.5)), 0.0), dims)
+
+    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
+        """The total of a conjunction that splits. Boolean factors are masks."""
+        wide = widest(factors[0])
+        lifted = [f.to(wide) if f.dtype == torch.bool else self.lift(f.to(wide)) for f in factors]
+        return network(SUMS, lifted)
+
+    def fold(self, totals: Tensor, dims: Dims) -> Tensor:
+        return totals.sum(dims) if dims else totals
+
+    def fold_groups(self, totals: Tensor, groups: Tensor, size: int) -> Tensor:
+        """Folds row i of `totals` into row `groups[i]` of `size` rows."""
+        return folds.sum_groups(totals, groups, size)
+
+    def repeat(self, totals: Tensor, times: Number) -> Tensor:
+        """The total if each tuple stood `times` times."""
+        return totals * times
+
+    def mean(self, totals: Tensor, count: Number) -> Tensor:
+        count = torch.as_tensor(count, dtype=widest(totals), device=totals.device)
+        means = torch.where(count > 0, totals / count.clamp(min=1), self.lift(totals.new_full((), 0.5)))
+        return torch.where(count > 0, self.lower(means), 0.0).to(totals.dtype)
+
+
+def _per_count(count: Number, function: Callable[[Number], Number], like: Tensor) -> Number:
+    """`function` of a count, with 1 standing for a count of 0."""
+    if isinstance(count, Tensor):
+        return torch.as_tensor(function(count.clamp(min=1)), dtype=like.dtype)
+    return function(max(count, 1))
+
+
+@dataclass
+class PowerMean(Aggregator):
+    """(mean aᵢ^p)^(1/p). Totals are p-norms, which cannot underflow as sums of powers do."""
+
+    p: float
+
+    def __post_init__(self) -> None:
+        checked_p(self.p)
+
+    def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
+        return self.fold(truths if mask is None else truths * mask, dims)
+
+    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
+        return norm_of_products(network, factors, self.p)
+
+    def fold(self, totals: Tensor, dims: Dims) -> Tensor:
+        return folds.norm(totals, dims, self.p)
+
+    def fold_groups(self, totals: Tensor, groups: Tensor, size: int) -> Tensor:
+        return folds.norm_groups(totals, groups, size, self.p)
+
+    def repeat(self, totals: Tensor, times: Number) -> Tensor:
+        return totals * times ** (1 / self.p)
+
+    def mean(self, totals: Tensor, count: Number) -> Tensor:
+        if self.p == 1:
+            totals = totals * (totals != 0)  # a power mean of zeros has gradient 0 at every p
+        means = totals * _per_count(count, lambda n: n ** (-1 / self.p), totals)
+        means.detach().clamp_(max=1)  # rounding may pass 1; a clamp in the graph would cut the gradient
+        return means
+
+
+class PowerMeanError(PowerMean):
+    """1 − (mean (1 − aᵢ)^p)^(1/p)."""
+
+    on_falsity = True
+
+
+@dataclass
+class Maximum(Aggregator):
+    """It splits over any monotone `conjunction`."""
+
+    conjunction: Callable[[Tensor, Tensor], Tensor] = torch.mul
+    needs_count = False
+
+    def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
+        # Below every truth, or an excluded tuple would tie with a truth of 0 and take its gradient.
+        return self.fold(truths if mask is None else torch.where(mask, truths, -1.0), dims)
+
+    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
+        dtype = next(f.dtype for f in factors if f.is_floating_point())
+
+        def times(a: Tensor, b: Tensor) -> Tensor:
+            return torch.where(torch.minimum(a, b) < 0, -1.0, self.conjunction(a.relu(), b.relu()))
+
+        if any(f.dtype == torch.bool for f in factors):
+            truths = [f.to(dtype) * 2 - 1 if f.dtype == torch.bool else f for f in factors]
+            return network(Ring(-1.0, 1.0, times, folds.largest), truths)
+        return network(Ring(0.0, 1.0, self.conjunction, folds.largest), factors)
+
+    def fold(self, totals: Tensor, dims: Dims) -> Tensor:
+        return folds.largest(totals, dims, keepdim=False)
+
+    def fold_groups(self, totals: Tensor, groups: Tensor, size: int) -> Tensor:
+        return folds.largest_groups(totals, groups, size, -1.0)
+
+    def repeat(self, totals: Tensor, times: Number) -> Tensor:
+        return totals if isinstance(times, Tensor) or times else totals * 0 - 1
+
+    def mean(self, totals: Tensor, count: Number) -> Tensor:
+        return totals.clamp(min=0)
+
+
+class Minimum(Maximum):
+    on_falsity = True
+
+
+@dataclass
+class LogMeanExp(Aggregator):
+    """(1/α) log mean exp(α lᵢ), on logarithms of truths."""
+
+    alpha: float
+
+    def __post_init__(self) -> None:
+        checked_alpha(self.alpha)
+
+    def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
+        return self.fold(truths if mask is None else torch.where(mask, truths, -math.inf), dims)
+
+    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
+        return log_of_products(network, factors, self.alpha)
+
+    def fold(self, totals: Tensor, dims: Dims) -> Tensor:
+        return folds.log_sum_exp(totals, dims, self.alpha)
+
+    def fold_groups(self, totals: Tensor, groups: Tensor, size: int) -> Tensor:
+        return folds.log_sum_exp_groups(totals, groups, size, self.alpha)
+
+    def _log(self, times: Number) -> Number:
+        if isinstance(times, Tensor):
+            return times.log() / self.alpha
+        return math.log(times) / self.alpha if times else -math.inf
+
+    def repeat(self, totals: Tensor, times: Number) -> Tensor:
+        return totals + self._log(times)
+
+    def mean(self, totals: Tensor, count: Number) -> Tensor:
+        return totals - _per_count(count, self._log, totals)
+
+
+class MeanOfLogs(Aggregator):
+    """mean lᵢ, where a tuple at −∞ counts as −100. It splits over `and` into a sum."""
+
+    def lift(self, truths: Tensor) -> Tensor:
+        return truths.masked_fill(truths == -math.inf, LOG_FALSE)
+
+    def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
+        if mask is not None:
+            truths = torch.where(mask, truths, 0.0)
+        if cheap_to_read(truths):
+            total = self.fold(truths, dims)
+            if folds.least(total) > -math.inf:
+                return total
+        return self.fold(self.lift(truths), dims)
+
+    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
+        wide = widest(factors[0])
+        admitted = [f.to(wide) if f.dtype == torch.bool else torch.ones_like(f, dtype=wide) for f in factors]
+        finite = [(f if f.dtype == torch.bool else f != -math.inf).to(wide) for f in factors]
+        total = LOG_FALSE * (network(SUMS, admitted) - network(SUMS, finite))
+        for i, factor in enumerate(factors):
+            if factor.is_floating_point():
+                term = factor.masked_fill(factor == -math.inf, 0).to(wide)
+                total = total + network(SUMS, [*finite[:i], term, *finite[i + 1 :]])
+        return total
+
+    def mean(self, totals: Tensor, count: Number) -> Tensor:
+        return totals / _per_count(count, lambda n: n, totals)

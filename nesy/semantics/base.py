@@ -1,0 +1,186 @@
+"""What every semantics defines."""
+
+import difflib
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any, ClassVar, TypeVar
+
+import torch
+from torch import Tensor
+
+from nesy.semantics.aggregators import Aggregator, Maximum, Minimum, PowerMean, PowerMeanError, checked_p
+from nesy.semantics.implications import IMPLICATIONS
+from nesy.semantics.laws import Law
+
+Method = TypeVar("Method", bound=Callable[..., Tensor])
+
+OPERATORS = ("negation", "conjunction", "disjunction", "implication", "forall", "exists")
+SPLITS = {
+    "forall": {Law.FORALL_SPLITS_OVER_OR, Law.FORALL_SPLITS_OVER_AND},
+    "exists": {Law.EXISTS_SPLITS_OVER_AND},
+}
+
+
+def inlined(method: Method) -> Method:
+    """Marks a connective whose arithmetic is written out in the generated code."""
+    method.inlined = True  # type: ignore[attr-defined]
+    return method
+
+
+def one_of(what: str, name: str, names: Collection[str]) -> str:
+    if name not in names:
+        nearest = difflib.get_close_matches(str(name).lower(), names, 1)
+        hint = f" Did you mean `{nearest[0]}`?" if nearest else ""
+        raise ValueError(f"there is no {what} `{name}`.{hint} Choose from: {', '.join(names)}.")
+    return name
+
+
+class Semantics:
+    """The meaning of the connectives and quantifiers, on truths in [0, 1].
+
+    A subclass defines `conjunction`, may override any other operator, and lists its `laws`:
+
+        class Hamacher(nesy.Semantics):
+            laws = nesy.T_NORM_LAWS
+
+            def conjunction(self, a, b):
+                return a * b / (a + b - a * b).clamp(min=1e-12)
+
+    The planner rewrites a formula only as the declared laws allow. A subclass that overrides an
+    operator inherits no laws.
+    """
+
+    laws: frozenset[Law] = frozenset()
+    logarithmic: ClassVar[bool] = False
+    true: ClassVar[float] = 1.0
+    false: ClassVar[float] = 0.0
+
+    # Defaults at class level, so that a subclass may leave out `super().__init__()`.
+    p_forall: float = 2
+    p_exists: float = 2
+    p_sat: float = 2
+    _implication: str | None = None
+    _forall: str | Aggregator = "pmean"
+    _exists: str | Aggregator = "pmean"
+
+    def __init__(
+        self,
+        *,
+        p_forall: float = 2,
+        p_exists: float = 2,
+        p_sat: float = 2,
+        implication: str | None = None,
+        forall: str | Aggregator | None = None,
+        exists: str | Aggregator | None = None,
+    ) -> None:
+        self.p_forall = checked_p(p_forall, "p_forall")
+        self.p_exists = checked_p(p_exists, "p_exists")
+        self.p_sat = checked_p(p_sat, "p_sat")
+        if implication is not None:
+            self._implication = one_of("implication", implication, IMPLICATIONS)
+            self.laws -= {Law.CONTRAPOSITION}
+        if forall is not None:
+            self._forall = self._swapped("forall", forall, self._forall, extreme="min")
+        if exists is not None:
+            self._exists = self._swapped("exists", exists, self._exists, extreme="max")
+
+    def _swapped(
+        self, kind: str, new: str | Aggregator, old: str | Aggregator, extreme: str
+    ) -> str | Aggregator:
+        """Drops the laws that the new aggregator may break."""
+        if not isinstance(new, Aggregator):
+            one_of(f"aggregator for `{kind}`", new, ("pmean", "mean", extreme))
+        if new != old:
+            self.laws -= {Law.DUALITY, Law.LIMITS}
+            if new != extreme and (old, new) != ("pmean", "mean"):
+                self.laws -= SPLITS[kind]
+        return new
+
+    def __init_subclass__(cls) -> None:
+        if "laws" in vars(cls):
+            cls.laws = frozenset(cls.laws)
+        elif any(getattr(cls, name) is not getattr(_declarer(cls), name) for name in OPERATORS):
+            cls.laws = frozenset()
+
+    @inlined
+    def negation(self, a: Tensor) -> Tensor:
+        return 1 - a
+
+    def conjunction(self, a: Tensor, b: Tensor) -> Tensor:
+        raise NotImplementedError(f"{type(self).__name__} must define `conjunction(self, a, b)`")
+
+    def disjunction(self, a: Tensor, b: Tensor) -> Tensor:
+        return self.negation(self.conjunction(self.negation(a), self.negation(b)))
+
+    def implication(self, a: Tensor, b: Tensor) -> Tensor:
+        if self._implication:
+            return IMPLICATIONS[self._implication](a, b)
+        return self.disjunction(self.negation(a), b)
+
+    def forall(self, p: float | None = None, alpha: float | None = None) -> Aggregator:
+        """`p` and `alpha` are those that the quantifier itself sets."""
+        if isinstance(self._forall, Aggregator):
+            return self._forall
+        if self._forall == "min":
+            return Minimum(self.conjunction)
+        return PowerMeanError(1 if self._forall == "mean" else self.p_forall if p is None else p)
+
+    def exists(self, p: float | None = None, alpha: float | None = None) -> Aggregator:
+        if isinstance(self._exists, Aggregator):
+            return self._exists
+        if self._exists == "max":
+            return Maximum(self.conjunction)
+        return PowerMean(1 if self._exists == "mean" else self.p_exists if p is None else p)
+
+    def truth(self, value: Tensor) -> Tensor:
+        """A value of this semantics as a truth in [0, 1]."""
+        return value
+
+    @inlined
+    def shortfall(self, value: Tensor) -> Tensor:
+        """How far a value is from true."""
+        return 1 - value
+
+    def loss(self, shortfalls: Tensor, weights: Sequence[float]) -> Tensor:
+        """One number from the shortfalls and weights of the axioms."""
+        mean = PowerMean(self.p_sat)
+        return self._weighted(mean, shortfalls, weights)
+
+    def sat(self, loss: Tensor) -> Tensor:
+        return 1 - loss
+
+    @staticmethod
+    def _weighted(mean: Aggregator, values: Tensor, weights: Sequence[float]) -> Tensor:
+        if set(weights) == {1}:
+            return mean.mean(mean.fold(values, (0,)), len(weights))
+        whole = sum(weights) or 1
+        shares = torch.tensor([weight / whole for weight in weights], dtype=values.dtype)
+        return mean.mean(mean.fold(mean.repeat(values, shares.to(values.device, non_blocking=True)), (0,)), 1)
+
+    @property
+    def standard_negation(self) -> bool:
+        return type(self).negation is Semantics.negation
+
+    @property
+    def material_implication(self) -> bool:
+        """Whether `a -> b` is `not a or b`."""
+        return type(self).implication is Semantics.implication and self._implication is None
+
+    @property
+    def structure(self) -> Hashable:
+        """All that a plan depends on. Settings such as p and α are not part of it."""
+        return type(self), self.laws, self.material_implication, type(self.forall()), type(self.exists())
+
+    def settings(self) -> dict[str, Any]:
+        """The arguments that make this semantics again."""
+        given = {"implication": self._implication, "forall": self._forall, "exists": self._exists}
+        swaps = {name: value for name, value in given.items() if value != getattr(type(self), f"_{name}")}
+        return {
+            name: value for name, value in vars(self).items() if name != "laws" and name[0] != "_"
+        } | swaps
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.settings().items())})"
+
+
+def _declarer(cls: type) -> type:
+    return next(parent for parent in cls.__mro__ if "laws" in vars(parent))

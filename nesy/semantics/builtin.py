@@ -1,0 +1,115 @@
+"""The four semantics that the language names."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from nesy.kernels.folds import log_mean_exp
+from nesy.semantics.aggregators import Aggregator, LogMeanExp, MeanOfLogs, checked_alpha
+from nesy.semantics.base import Semantics, inlined
+from nesy.semantics.laws import T_NORM_LAWS, Law
+
+
+class Product(Semantics):
+    """Logic Tensor Networks' product logic, with no epsilon added."""
+
+    laws = T_NORM_LAWS | {Law.EXISTS_SPLITS_OVER_AND, Law.FORALL_SPLITS_OVER_OR}
+
+    @inlined
+    def conjunction(self, a: Tensor, b: Tensor) -> Tensor:
+        return a * b
+
+    @inlined
+    def disjunction(self, a: Tensor, b: Tensor) -> Tensor:
+        # Not 1 − (1 − a)(1 − b), which rounds small truths to 0.
+        return torch.addcmul(a, b, 1 - a)
+
+
+class Lukasiewicz(Semantics):
+    laws = T_NORM_LAWS | {Law.EXCLUDED_MIDDLE}
+
+    @inlined
+    def conjunction(self, a: Tensor, b: Tensor) -> Tensor:
+        return torch.relu(a - 1 + b)
+
+    @inlined
+    def disjunction(self, a: Tensor, b: Tensor) -> Tensor:
+        return torch.clamp(a + b, max=1)
+
+
+class Godel(Semantics):
+    laws = T_NORM_LAWS | {
+        Law.IDEMPOTENCE,
+        Law.ABSORPTION,
+        Law.DISTRIBUTIVITY,
+        Law.EXISTS_SPLITS_OVER_AND,
+        Law.FORALL_SPLITS_OVER_OR,
+        Law.FORALL_SPLITS_OVER_AND,
+    }
+    _forall = "min"
+    _exists = "max"
+
+    @inlined
+    def conjunction(self, a: Tensor, b: Tensor) -> Tensor:
+        return torch.minimum(a, b)
+
+    @inlined
+    def disjunction(self, a: Tensor, b: Tensor) -> Tensor:
+        return torch.maximum(a, b)
+
+
+class Log(Semantics):
+    """logLTN's operators, on logarithms of truths. Negation is pushed to the atoms, and a run of `or`
+    is one mean, so `disjunction` gets the whole run."""
+
+    laws = frozenset(
+        {
+            Law.RANGE,
+            Law.COMMUTATIVITY,
+            Law.ASSOCIATIVITY,
+            Law.IDENTITY,
+            Law.MONOTONICITY,
+            Law.DE_MORGAN,
+            Law.DOUBLE_NEGATION,
+            Law.CONTRAPOSITION,
+            Law.DUALITY,
+            Law.PERMUTATION,
+            Law.EXISTS_SPLITS_OVER_AND,
+            Law.FORALL_SPLITS_OVER_AND,
+        }
+    )
+    logarithmic = True
+    true = 0.0
+    false = -math.inf
+
+    def __init__(self, *, alpha: float = 2) -> None:
+        self.alpha = checked_alpha(alpha)
+
+    @inlined
+    def conjunction(self, a: Tensor, b: Tensor) -> Tensor:
+        return a + b
+
+    @inlined
+    def disjunction(self, *operands: Tensor) -> Tensor:  # type: ignore[override]
+        return log_mean_exp(self.alpha, *operands)
+
+    def forall(self, p: float | None = None, alpha: float | None = None) -> Aggregator:
+        return MeanOfLogs()
+
+    def exists(self, p: float | None = None, alpha: float | None = None) -> Aggregator:
+        return LogMeanExp(self.alpha if alpha is None else alpha)
+
+    def truth(self, value: Tensor) -> Tensor:
+        return value.exp().clamp(max=1)
+
+    @inlined
+    def shortfall(self, value: Tensor) -> Tensor:
+        return -value
+
+    def loss(self, shortfalls: Tensor, weights: Sequence[float]) -> Tensor:
+        return self._weighted(MeanOfLogs(), shortfalls, weights)
+
+    def sat(self, loss: Tensor) -> Tensor:
+        return self.truth(-loss)

@@ -1,0 +1,47 @@
+"""The laws that a semantics may declare. `nesy.testing.check_laws` tests each declaration."""
+
+from enum import Enum
+
+
+class Law(Enum):
+    RANGE = "range"
+    CLASSICAL = "classical on 0 and 1"
+    COMMUTATIVITY = "commutativity"
+    ASSOCIATIVITY = "associativity"
+    IDENTITY = "identity"
+    MONOTONICITY = "monotonicity"
+    IDEMPOTENCE = "idempotence"
+    ABSORPTION = "absorption"
+    DISTRIBUTIVITY = "distributivity"
+    DE_MORGAN = "De Morgan"
+    DOUBLE_NEGATION = "double negation"
+    CONTRAPOSITION = "contraposition"
+    EXCLUDED_MIDDLE = "excluded middle"
+    DUALITY = "quantifier duality"
+    PERMUTATION = "invariance under permutation"
+    LIMITS = "limits in p and alpha"
+    # ∃x,y. a(x) ∧ b(y) = (∃x. a(x)) ∧ (∃y. b(y)), because `lift` turns ∧ into a product.
+    EXISTS_SPLITS_OVER_AND = "exists splits over and"
+    # ∀x,y. a(x) ∨ b(y) = (∀x. a(x)) ∨ (∀y. b(y)), likewise on falsities.
+    FORALL_SPLITS_OVER_OR = "forall splits over or"
+    # ∀x. a(x) ∧ b(x) = (∀x. a(x)) ∧ (∀x. b(x)), for truths above 0.
+    FORALL_SPLITS_OVER_AND = "forall splits over and"
+
+
+# What any t-norm obeys with its dual, the negation 1 − a, and means as quantifiers.
+T_NORM_LAWS = frozenset(
+    {
+        Law.RANGE,
+        Law.CLASSICAL,
+        Law.COMMUTATIVITY,
+        Law.ASSOCIATIVITY,
+        Law.IDENTITY,
+        Law.MONOTONICITY,
+        Law.DE_MORGAN,
+        Law.DOUBLE_NEGATION,
+        Law.CONTRAPOSITION,
+        Law.DUALITY,
+        Law.PERMUTATION,
+        Law.LIMITS,
+    }
+)

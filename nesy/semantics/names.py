@@ -1,0 +1,42 @@
+"""Finding a semantics by its name."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from nesy.semantics.base import Semantics, one_of
+from nesy.semantics.builtin import Godel, Log, Lukasiewicz, Product
+
+SEMANTICS: dict[str, type[Semantics]] = {
+    "product": Product,
+    "log": Log,
+    "lukasiewicz": Lukasiewicz,
+    "godel": Godel,
+}
+
+
+def find_semantics(given: str | Semantics | type[Semantics]) -> Semantics:
+    """From a name, `module:Class` (also in the current folder), a class or an instance."""
+    found: object = given
+    if isinstance(given, str):
+        found = _imported(given) if ":" in given else SEMANTICS[one_of("semantics", given.lower(), SEMANTICS)]
+    if isinstance(found, type) and issubclass(found, Semantics):
+        found = found()
+    if not isinstance(found, Semantics):
+        raise ValueError(
+            f"{given!r} is no semantics: give one of {', '.join(SEMANTICS)}, or a nesy.Semantics"
+        )
+    if type(found).conjunction is Semantics.conjunction:
+        raise ValueError(f"{type(found).__name__} must define `conjunction(self, a, b)`")
+    return found
+
+
+def _imported(reference: str) -> object:
+    module, _, name = reference.partition(":")
+    sys.path.append(str(Path.cwd()))
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"cannot load the semantics `{reference}`: {error}") from error
+    finally:
+        sys.path.remove(str(Path.cwd()))
