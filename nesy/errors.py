@@ -12,7 +12,7 @@ TAB = "    "
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """A fault or a warning at a place in a text. Lines and columns count from 1."""
+    """A fault or a warning in a text. Lines and columns count from 1; line 0 is the file."""
 
     file: str
     line: int
@@ -25,7 +25,7 @@ class Diagnostic:
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}"
+        return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
 
     def __str__(self) -> str:
         head = f"{self.place}: {self.severity}: {self.message}"

@@ -1,0 +1,112 @@
+"""A checked knowledge base, from a file or a text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from nesy.language import syntax
+from nesy.language.analysis import Analysis
+from nesy.language.includes import locate
+from nesy.language.source import Source
+from nesy.language.tokens import quote
+from nesy.logic.symbols import Symbol
+
+if TYPE_CHECKING:
+    from nesy.semantics import Semantics
+    from nesy.theory import Theory
+
+__all__ = ["KnowledgeBase", "load", "parse", "quote"]
+
+
+def load(path: str | PathLike[str]) -> KnowledgeBase:
+    """Read and check a `.kb` file, or a bundled one by its bare name: `load("awa2")`.
+
+    Raises `KBError` with every fault in it.
+    """
+    return KnowledgeBase(Analysis(Source.read(locate(Path(path)))))
+
+
+def parse(text: str, base: str | PathLike[str] = ".", name: str = "<text>") -> KnowledgeBase:
+    """Check `.kb` text. Includes are sought in the folder `base`, and errors call the text `name`."""
+    return KnowledgeBase(Analysis(Source(text, name, Path(base))))
+
+
+class KnowledgeBase:
+    """What a `.kb` text declares, with its includes. It never changes. Get one from `load` or `parse`."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.declarations = analysis.declarations()
+        self.name = analysis.source.name
+        declared, statements = analysis.signature.statements, analysis.library.statements
+        # A statement that replaces an included one takes its place, so the order of names holds.
+        holding = (
+            statement if statement.keyword == "axiom" else declared[statement.name.value]
+            for statement in statements
+            if not isinstance(statement, syntax.Include)
+        )
+        self._text = "".join(f"{statement.text}\n" for statement in dict.fromkeys(holding))
+        self._own_params = {
+            statement.name.value: statement.value.value
+            for statement in statements
+            if isinstance(statement, syntax.ParamStatement) and statement.source is analysis.source
+        }
+
+    @property
+    def axioms(self) -> tuple[str, ...]:
+        """The names of the axioms, in the order written."""
+        return tuple(self.declarations.axioms)
+
+    @property
+    def sorts(self) -> Mapping[str, tuple[str, ...] | range | None]:
+        """The members of each sort: names, a range, or None for an open sort."""
+        return {name: sort.members for name, sort in self.declarations.sorts.items()}
+
+    @property
+    def params(self) -> Mapping[str, float]:
+        return MappingProxyType(self.declarations.params)
+
+    @property
+    def own_params(self) -> Mapping[str, float]:
+        """The params that the file itself sets, and not only its includes."""
+        return MappingProxyType(self._own_params)
+
+    @property
+    def symbols(self) -> Mapping[str, Symbol]:
+        """Each func, rel and pred, with its `kind`, `arguments`, `result` and the file's `table`.
+
+        A table maps tuples of members to values (True for a fact), named members by their positions.
+        """
+        return MappingProxyType(self.declarations.symbols)
+
+    @property
+    def text(self) -> str:
+        """One text with no includes that parses to the same knowledge base."""
+        return self._text
+
+    def compile(
+        self,
+        semantics: str | Semantics = "product",
+        *,
+        only: Iterable[str] | None = None,
+        without: Iterable[str] | None = None,
+        validate: bool = True,
+        memory: int | None = None,
+    ) -> Theory:
+        """The axioms as a `torch.nn.Module`: all of them, `only` some, or all `without` some.
+
+        `validate=False` drops the checks of groundings that would wait for a GPU. `memory` is the
+        budget in bytes above which work runs in chunks.
+        """
+        from nesy.theory import Theory
+
+        return Theory(self, semantics, only=only, without=without, validate=validate, memory=memory)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> KnowledgeBase:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<KnowledgeBase {self.name}: axioms {', '.join(self.axioms) or 'none'}>"

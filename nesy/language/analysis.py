@@ -1,0 +1,89 @@
+"""Runs the whole front end on a text, and keeps what the commands and the editor ask about."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from nesy.errors import Diagnostic, KBError
+from nesy.language import syntax, types
+from nesy.language.formulas import Checker
+from nesy.language.includes import Library, Reader
+from nesy.language.quantifiers import check_options
+from nesy.language.scope import Scope
+from nesy.language.signature import Signature
+from nesy.language.source import Faults, GiveUp, Source
+from nesy.language.tokens import plain_text
+from nesy.logic.declarations import Axiom, Declarations, Definition
+from nesy.logic.symbols import Sort
+from nesy.logic.tree import Formula, Term
+from nesy.recursion import deep_recursion
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsing makes millions of objects and no cycles: the collector's passes would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class Analysis:
+    """All that is known of a text, sound or not."""
+
+    def __init__(self, source: Source, read: Reader = Source.read) -> None:
+        self.source = source
+        self.faults = Faults()
+        self.library = Library(self.faults, read)
+        self.signature = Signature(self.faults)
+        self.checker = Checker(self.signature)
+        self.axiom_statements: dict[str, syntax.Statement] = {}
+        self.definitions: dict[str, Definition] = {}
+        self.axioms: dict[str, Axiom] = {}
+        with suppress(GiveUp), deep_recursion(), _collector_paused():
+            self._run()
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        """File by file, from the top."""
+        files = {source.name: rank for rank, source in enumerate(self.library.included)}
+        return sorted(self.faults.found, key=lambda each: (files.get(each.file, 0), each.line, each.column))
+
+    def declarations(self) -> Declarations:
+        if self.faults.found:
+            raise KBError(self.errors)
+        signature = self.signature
+        return Declarations(
+            signature.sorts, signature.params, signature.symbols, self.definitions, self.axioms
+        )
+
+    def _run(self) -> None:
+        self.library.add(self.source)
+        declared, self.axiom_statements = self.library.settle()
+        self.signature.declare(declared, self.library.complete)
+        for statement in self.library.statements:
+            self.checker.expander.begin(statement)
+            with self.faults.collecting():
+                name = statement.name.value
+                if isinstance(statement, syntax.DefStatement) and declared[name] is statement:
+                    self.definitions[name] = self._definition(statement)
+                elif isinstance(statement, syntax.AxiomStatement):
+                    self.axioms[name] = self._axiom(statement)
+
+    def _definition(self, statement: syntax.DefStatement) -> Definition:
+        template = self.checker.expander.template(statement, statement.name)
+        name, diagonals = statement.name, tuple(template.effects.diagonals)
+        if not all(isinstance(type, Sort) for type in template.types):
+            return Definition(name.value, None, None, diagonals, name.place)
+        assert isinstance(template.body, Formula | Term)
+        return Definition(name.value, template.parameters, template.body, diagonals, name.place)
+
+    def _axiom(self, statement: syntax.AxiomStatement) -> Axiom:
+        weight = check_options(statement.options, ("weight",), self.signature).get("weight", types.number(1))
+        scope = Scope()
+        formula = self.checker.formula(statement.body, scope)
+        name, diagonals = statement.name, tuple(scope.effects.diagonals)
+        return Axiom(name.value, formula, weight, diagonals, plain_text(statement.body), name.place)

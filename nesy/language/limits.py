@@ -1,0 +1,10 @@
+"""The limits of the language. Text past one of them is refused before it costs time or memory."""
+
+TEXT_SIZE = 32 * 2**20  # bytes of a file; characters of a text with all that it includes
+NESTING = 200  # levels of a formula, as written and with definitions expanded
+INCLUDE_DEPTH = 50
+RANGE_SIZE = 10**9
+INTEGER = 2**63 - 1
+EXPANSION_OF_STATEMENT = 100_000  # operators and names that definitions add to one axiom or definition
+EXPANSION = 2_000_000  # the same, in all
+ERRORS = 100  # checking stops after so many

@@ -1,0 +1,153 @@
+"""Checks quantifiers: their options, binders and guards. An axiom's weight is an option too."""
+
+from collections.abc import Callable, Iterator
+
+from nesy.errors import did_you_mean
+from nesy.language import syntax, types
+from nesy.language.scope import Scope
+from nesy.language.signature import Signature
+from nesy.language.source import Fault
+from nesy.language.tokens import Token
+from nesy.logic.symbols import Sort
+from nesy.logic.tree import TRUE, Atom, Formula, Node, Param, Quantifier, Setting, Term, Twin, Var
+
+BOUNDS: dict[str, tuple[Callable[[float], bool], str]] = {
+    "p": (lambda value: value >= 1, "at least 1"),
+    "alpha": (lambda value: value > 0, "above 0"),
+    "weight": (lambda value: value >= 0, "0 or more, never negative"),
+}
+
+
+def check_options(
+    options: list[syntax.Pair], keys: tuple[str, ...], signature: Signature
+) -> dict[str, Setting]:
+    """The sound options. Faults in the others are reported."""
+    settings: dict[str, Setting] = {}
+    for key, value in options:
+        with signature.faults.collecting():
+            if key.value not in keys:
+                listing = f"Here you may set {' and '.join(f'`{each}`' for each in keys)}."
+                remedy = f"{did_you_mean(key.value, keys)} {listing}".strip()
+                raise key.fault(f"unknown option {key.cited}", remedy)
+            if key.value in settings:
+                raise key.fault(f"{key.cited} is set twice", "Remove one.")
+            settings[key.value] = _setting(key.value, value, signature)
+    return settings
+
+
+def _setting(key: str, written: Token, signature: Signature) -> Setting:
+    if written.kind == "name":
+        if signature.lookup(written) is None:
+            remedy = f"Declare it: `param {written.text} = 2`."
+            raise signature.unknown(written, "param", signature.params, remedy)
+        if written.value not in signature.params:
+            raise signature.misplaced(written, "a number or a param")
+    value = signature.params[written.value] if written.kind == "name" else written.value
+    allowed, bound = BOUNDS[key]
+    if not allowed(value):
+        raise written.fault(f"`{key}` cannot be {value}", f"It must be {bound}.")
+    number = types.number(value)
+    return Param(written.value, number.type) if written.kind == "name" else number  # type: ignore[arg-type]
+
+
+def bound_names(binder: syntax.Binder) -> list[Token]:
+    if isinstance(binder, syntax.Diagonal):
+        return [name for ranging in binder.rangings for name in ranging.names]
+    return binder.names if isinstance(binder, syntax.Ranging) else [binder.name]
+
+
+class Quantifiers:
+    def __init__(
+        self,
+        signature: Signature,
+        formula: Callable[[syntax.Expression, Scope], Formula],
+        expression: Callable[[syntax.Expression, Scope], Node],
+    ) -> None:
+        self.signature, self.faults = signature, signature.faults
+        self.formula, self.expression = formula, expression
+        self.written: dict[Quantifier, syntax.Quantified] = {}  # where each came from, for warnings
+
+    def check(self, written: syntax.Quantified, outer: Scope) -> Quantifier:
+        scope, variables, names = outer.inner(), [], set()
+        settings = check_options(written.options, ("p", "alpha"), self.signature)
+        for binder in written.binders:
+            for name in bound_names(binder):
+                if name.value in names:
+                    self.faults.add(
+                        name.fault(f"{name.cited} is bound twice in one quantifier", "Rename one.")
+                    )
+                names.add(name.value)
+            try:
+                variables += self._bind(binder, scope)
+            except Fault as fault:
+                self.faults.add(fault)
+                for name in bound_names(binder):
+                    scope.bind(name, None)
+        guard = None
+        with self.faults.collecting():
+            guard = self._guard(written.guard, scope) if written.guard else TRUE
+        body = self.formula(written.body, scope)
+        if guard is None:
+            raise Fault
+        kind = written.keyword.kind
+        node = Quantifier(kind, tuple(variables), guard, body, settings.get("p"), settings.get("alpha"))  # type: ignore[arg-type]
+        self.written.setdefault(node, written)
+        return node
+
+    def _bind(self, binder: syntax.Binder, scope: Scope) -> list[Var]:
+        """Adds the binder's names to the scope, and gives its new axes."""
+        if isinstance(binder, syntax.Ranging):
+            sort = self.signature.sort(binder.sort)
+            return [scope.bind_variable(name, sort) for name in binder.names]
+        if isinstance(binder, syntax.Diagonal):
+            return [self._diagonal(binder, scope)]
+        value = self.expression(binder.term, scope)
+        if not (isinstance(value, Term) or (isinstance(value, Atom) and value.symbol.kind == "pred")):
+            message = f"a binder names a term, but {binder.term.cited} is a formula"
+            raise binder.term.fault(message, "Name a formula with `def`, or put it in the guard.")
+        scope.bind(binder.name, value)
+        return []
+
+    def _diagonal(self, binder: syntax.Diagonal, scope: Scope) -> Var:
+        sorts = self.faults.each(lambda ranging: self.signature.sort(ranging.sort), binder.rangings)
+        sizes = {len(sort.members): sort for sort in sorts if sort.members is not None}
+        if len(sizes) > 1:
+            listing = " and ".join(f"{sort.name} has {size}" for size, sort in sizes.items())
+            message = f"`diag` pairs sorts of one size, but {listing}"
+            raise binder.fault(message, "Without `diag`, the variables run over all pairs.")
+        (first, home), *others = _pairs(binder, sorts)
+        axis = scope.bind_variable(first, home)
+        for name, sort in others:
+            scope.bind(name, axis if sort is home else Twin(axis, sort))
+            if sort is not home:
+                scope.effects.diagonals[home, sort] = None
+        return axis
+
+    def _guard(self, written: syntax.Expression, scope: Scope) -> Formula:
+        guard = node = self.formula(written, scope)
+        if guard.crisp:
+            return guard
+        while not isinstance(node, Atom):
+            node = next(child for child in node.children if isinstance(child, Formula) and not child.crisp)
+        name = node.symbol.name
+        raise (_fuzzy_call(written, name) or written).fault(
+            f"a guard must be crisp, but `{name}` is a fuzzy pred",
+            f"Compare it, as in `{name}(...) > 0.5`, or make it the premise of `->` after the colon.",
+        )
+
+
+def _pairs(binder: syntax.Diagonal, sorts: list[Sort]) -> Iterator[tuple[Token, Sort]]:
+    for ranging, sort in zip(binder.rangings, sorts, strict=True):
+        yield from ((name, sort) for name in ranging.names)
+
+
+def _fuzzy_call(written: syntax.Expression, name: str) -> syntax.Expression | None:
+    """The first use of a pred outside comparisons, unless a definition hides it."""
+    match written:
+        case syntax.Call(name=Token(value=called)) | Token(value=called):
+            return written if called == name else None
+        case syntax.Group(inner=inner) | syntax.Prefix(operand=inner) | syntax.Quantified(body=inner):
+            return _fuzzy_call(inner, name)
+        case syntax.Connective():
+            return next(filter(None, [_fuzzy_call(operand, name) for operand in written.operands]), None)
+    return None

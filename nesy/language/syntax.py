@@ -1,0 +1,155 @@
+"""The syntax tree: what was written, brackets and all. Names and literals are the tokens themselves."""
+
+from dataclasses import dataclass
+from typing import TypeAlias, dataclass_transform
+
+from nesy.language.source import Span
+from nesy.language.tokens import Token
+
+
+@dataclass_transform(eq_default=False)
+def node(cls: type) -> type:
+    return dataclass(eq=False, repr=False)(cls)
+
+
+@node
+class Compound(Span):
+    """A formula or a term with parts. Only the checker tells the two apart."""
+
+    depth: int  # levels of nesting
+
+
+Expression: TypeAlias = Token | Compound
+
+
+@node
+class Group(Compound):
+    inner: Expression
+
+
+@node
+class Call(Compound):
+    name: Token
+    arguments: list[Expression]
+
+
+@node
+class Prefix(Compound):
+    operator: Token  # not, or unary minus
+    operand: Expression
+
+
+@node
+class Infix(Compound):
+    """A run of operators of one precedence."""
+
+    operators: list[Token]
+    operands: list[Expression]
+
+
+class Connective(Infix): ...
+
+
+class Comparison(Infix): ...
+
+
+class Arithmetic(Infix): ...
+
+
+@node
+class Ranging(Span):
+    """`x, y in Image`"""
+
+    names: list[Token]
+    sort: Token
+
+
+@node
+class Naming(Span):
+    """`c = label(x)`"""
+
+    name: Token
+    term: Expression
+
+
+@node
+class Diagonal(Span):
+    rangings: list[Ranging]
+
+
+Binder: TypeAlias = Ranging | Naming | Diagonal
+Pair: TypeAlias = tuple[Token, Token]  # an option and its value, or a parameter and its type
+
+
+@node
+class Quantified(Compound):
+    keyword: Token
+    options: list[Pair]
+    binders: list[Binder]
+    guard: Expression | None
+    body: Expression
+
+
+Key: TypeAlias = Token | list[Token]
+
+
+@node
+class Entry(Span):
+    """`(a, b): 2`"""
+
+    key: Key
+    value: Token
+
+
+@node
+class Table(Span):
+    rows: list[Key | Entry]
+
+
+@node
+class Range(Span):
+    low: Token
+    high: Token
+
+
+@node
+class Statement(Span):
+    keyword: str
+    name: Token
+
+
+class Include(Statement):
+    """Its name is the quoted file."""
+
+
+class Broken(Statement):
+    """Did not parse. It is kept so that the uses of its name are not errors too."""
+
+
+@node
+class SortStatement(Statement):
+    value: Table | Range | None
+
+
+@node
+class ParamStatement(Statement):
+    value: Token
+
+
+@node
+class SymbolStatement(Statement):
+    arguments: list[Token]
+    result: Token | None
+    value: Table | None
+
+
+@node
+class DefStatement(Statement):
+    parameters: list[Pair]
+    body: Expression
+
+
+@node
+class AxiomStatement(Statement):
+    options: list[Pair]
+    body: Expression
