@@ -6,6 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from flpn.data.names import listing
+from flpn.errors import FlpnError
+
 Indices = NDArray[np.int64]
 
 
@@ -25,4 +28,12 @@ class Dataset:
     images: tuple[Path, ...] | None = None  # exactly one of images and features is given
     features: NDArray[np.float32] | None = None  # [N, width]
     unlabelled: tuple[Path, ...] = ()
-    kb: Path | None = None
+    kb_files: tuple[Path, ...] = ()
+
+    @property
+    def kb(self) -> Path | None:
+        """The folder's knowledge base, if it has one."""
+        if len(self.kb_files) > 1:
+            names = listing(file.name for file in self.kb_files)
+            raise FlpnError(f"{self.root}: there are several knowledge bases, {names}. Choose one with --kb.")
+        return self.kb_files[0] if self.kb_files else None

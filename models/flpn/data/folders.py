@@ -16,8 +16,8 @@ def child(folder: Path, *spellings: str) -> Path | None:
     return found[0] if found else None
 
 
-def extras(root: Path) -> tuple[tuple[Path, ...], Path | None]:
-    """The folder's unlabelled images and its knowledge base."""
+def extras(root: Path) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
+    """The folder's unlabelled images and its `.kb` files."""
     pool = child(root, "unlabelled", "unlabeled")
     kbs = sorted(kb for kb in root.iterdir() if kb.suffix.lower() == ".kb" and not is_stray(kb.name))
-    return tuple(find_images(pool)) if pool else (), kbs[0] if kbs else None
+    return tuple(find_images(pool)) if pool else (), tuple(kbs)

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from flpn.errors import FlpnError
@@ -21,6 +21,11 @@ def listing(names: Iterable[object]) -> str:
     quoted = [f"`{name}`" for name in names]
     more = len(quoted) - LISTED_AT_MOST
     return ", ".join(quoted[:LISTED_AT_MOST]) + (f" and {more} more" if more > 0 else "")
+
+
+def require_distinct(names: Iterable[str], place: object) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise FlpnError(f"{place}: more than one class is named {listing(repeated)}.")
 
 
 class Names:

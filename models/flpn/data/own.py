@@ -1,15 +1,15 @@
 """The own-data layout: `images/<class>/…` and `attributes.csv`."""
 
 import hashlib
-from collections import defaultdict
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
 from flpn.data.dataset import Dataset
 from flpn.data.folders import child, extras
 from flpn.data.images import find_images, is_image, is_stray
-from flpn.data.names import Names, listing, loose
+from flpn.data.names import Names, listing
+from flpn.data.paths import ImageIndex, path_parts
 from flpn.data.tables import read_classes, read_list
 from flpn.errors import FlpnError
 
@@ -29,7 +29,7 @@ def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
 
     seen = counts > 0
     if unseen_file := child(root, "unseen.txt"):
-        seen[[classes.find(name, place) for name, place in read_list(unseen_file)]] = False
+        seen[[classes.find(name, place) for name, place in read_list(unseen_file).items()]] = False
     if seen.sum() < 2:
         raise FlpnError(
             f"{root}: training needs at least two classes that have images and are not in unseen.txt, "
@@ -37,7 +37,7 @@ def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
         )
 
     if test_file := child(root, "test_seen.txt"):
-        held_out = _listed_images(test_file, images, labels, classes)
+        held_out = _listed_images(test_file, ImageIndex(root, images))
     else:
         held_out = {image for group in images_of for image in _seeded_share(group, seed)}
     is_test = np.array([image in held_out for image in images])
@@ -48,7 +48,7 @@ def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
             "List fewer of their images, or name them in unseen.txt."
         )
 
-    unlabelled, kb = extras(root)
+    unlabelled, kb_files = extras(root)
     return Dataset(
         root=root,
         class_names=table.class_names,
@@ -61,7 +61,7 @@ def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
         test_unseen=np.flatnonzero(~seen[labels]),
         images=tuple(images),
         unlabelled=unlabelled,
-        kb=kb,
+        kb_files=kb_files,
     )
 
 
@@ -98,27 +98,18 @@ def _seeded_share(images: list[Path], seed: int) -> list[Path]:
     return ranked[: round(len(images) / TEST_SHARE)]
 
 
-def _listed_images(path: Path, images: list[Path], labels: np.ndarray, classes: Names) -> set[Path]:
-    """An entry is the end of an image's path, such as `zebra/1.jpg`, or a longer path that ends that way."""
-    named: dict[str, list[Path]] = defaultdict(list)
-    for image in images:
-        named[loose(image.name)].append(image)
+def _listed_images(path: Path, index: ImageIndex) -> set[Path]:
+    """An entry is `zebra/1.jpg`, a longer path that ends that way, or a file name that only one image has."""
     listed, problems = set(), []
-    for entry, place in read_list(path):
-        parts = PureWindowsPath(entry).parts or ("",)  # splits at both kinds of slash
-        fits = [image for image in named.get(loose(parts[-1]), []) if _ends_alike(image, parts)]
-        if len(fits) > 1:
-            fits = [image for image in fits if image.parts[-len(parts) :] == parts] or fits
-        if len(fits) == 1:
-            listed.add(fits[0])
-        elif fits:
-            problems.append(f"{place}: `{entry}` could be any of {listing(fits)}. Write <class>/<file>.")
-        else:
+    for entry, place in read_list(path).items():
+        parts = path_parts(entry)
+        length, images = index.closest(parts)
+        if not images or length < min(len(parts), 2):
             problems.append(f"{place}: there is no image `{entry}` under images/.")
+        elif len(images) > 1:
+            problems.append(f"{place}: `{entry}` could be any of {listing(images)}. Write <class>/<file>.")
+        else:
+            listed.add(images[0])
     if problems:
         raise FlpnError.of(problems)
     return listed
-
-
-def _ends_alike(image: Path, parts: tuple[str, ...]) -> bool:
-    return all(loose(a) == loose(b) for a, b in zip(reversed(image.parts), reversed(parts), strict=False))

@@ -27,7 +27,7 @@ def read_classes(path: str | Path, attribute_names: Sequence[str] | None = None)
     return ClassTable(tuple(row[0] for row in rows), names, values[:, [columns.find(n, path) for n in names]])
 
 
-def read_list(path: Path) -> list[tuple[str, str]]:
+def read_list(path: Path) -> dict[str, str]:
     """Each entry, with its place for messages."""
     lines = enumerate(path.read_text().splitlines(), start=1)
-    return [(line.strip(), f"{path}:{number}") for number, line in lines if line.strip()]
+    return {line.strip(): f"{path}:{number}" for number, line in lines if line.strip()}
