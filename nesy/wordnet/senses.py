@@ -1,4 +1,4 @@
-"""Choose a sense for every name at once: among animals a seal is an animal, and among stamps it is a stamp."""
+"""Choose senses for all names at once: among animals a seal is an animal, and among stamps a stamp."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from nltk.corpus.reader.wordnet import Synset
 
 from nesy.wordnet.lexicon import Lexicon, words
 
-RARITY_COST = 3.0  # times log(n), for a word's n-th commonest sense
+RARITY_COST = 2.0  # times log(n), for a word's n-th commonest sense
 LEADING_WORDS_COST = 4.0  # English puts the noun last: a fish crow is a crow
 ROUNDS = 5
 LEAST_FIT = 0.7  # of the median, for a sense that was guessed from part of a name
