@@ -1,6 +1,7 @@
 """Tokens to statements, by Lark's LALR parser. A faulty statement does not stop the next."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.util import cache_from_source
 from itertools import chain, pairwise
@@ -31,15 +32,18 @@ class _NoLexer(Lexer):
 @cache
 def _grammar() -> tuple[Lark, dict[str, str]]:
     """The parser, and its terminal for each kind of token."""
+    # Building the tables takes 0.2 s. They are kept where our bytecode is, so whoever could
+    # tamper with them could already change the program.
+    tables = Path(cache_from_source(str(GRAMMAR))).with_suffix(".tables")
+    with suppress(OSError):
+        tables.parent.mkdir(parents=True, exist_ok=True)
     lark = Lark(
         GRAMMAR.read_text(encoding="utf-8"),
         parser="lalr",
         lexer=_NoLexer,
         transformer=builder,
         keep_all_tokens=True,
-        # Building the tables takes 0.2 s. They are kept with our bytecode, so whoever could
-        # tamper with them could already change the program.
-        cache=str(Path(cache_from_source(str(GRAMMAR))).with_suffix(".tables")),
+        cache=str(tables),
     )
     terminals = {terminal.pattern.value: terminal.name for terminal in lark.terminals}
     return lark, terminals | {"name": "NAME", "number": "NUMBER", "string": "STRING", "end": "$END"}
