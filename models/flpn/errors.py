@@ -1,6 +1,6 @@
 """The error that flpn raises for wrong input."""
 
-from nesy.errors import NesyError
+from nesy.errors import NesyError, printable
 
 
 class FlpnError(NesyError):
@@ -10,4 +10,4 @@ class FlpnError(NesyError):
     def of(cls, problems: list[str], at_most: int = 10) -> "FlpnError":
         """One error for many problems, so that they can be mended in one go."""
         more = len(problems) - at_most
-        return cls("\n".join(problems[:at_most] + [f"… and {more} more."] * (more > 0)))
+        return cls("\n".join([*map(printable, problems[:at_most]), *[f"... and {more} more."] * (more > 0)]))

@@ -13,8 +13,8 @@ from flpn.data.images import find_images
 from flpn.data.matfile import MatFile
 from flpn.data.names import Names, listing, require_distinct
 from flpn.data.paths import ImageIndex, path_parts
-from flpn.data.tables import read_list
 from flpn.errors import FlpnError
+from nesy.data.lists import read_list
 
 # `train_loc` and `val_loc` are left unread: older files put test images in them, and newer ones lack them.
 SPLITS = ("trainval_loc", "test_seen_loc", "test_unseen_loc")
@@ -73,7 +73,7 @@ def _class_names(splits: MatFile, count: int) -> tuple[str, ...]:
     if "allclasses_names" in splits:
         source, names = splits.path, splits.texts("allclasses_names")
     elif file := child(splits.path.parent, "allclasses.txt"):
-        source, names = file, list(read_list(file))
+        source, names = file, [entry.name for entry in read_list(file)]
     else:
         return tuple(f"class{number}" for number in range(1, count + 1))
     if len(names) != count:
@@ -88,7 +88,8 @@ def _attribute_names(root: Path, count: int) -> tuple[str, ...]:
     """From the list that came with the images, if it fits: sentence embeddings have no names."""
     for pattern in ("predicates.txt", "attributes.txt", "*/predicates.txt", "*/attributes.txt"):
         for file in sorted(root.glob(pattern)):
-            if len(names := tuple(read_list(file))) == count:
+            names = tuple(entry.name for entry in read_list(file))
+            if len(names) == len(set(names)) == count:
                 return names
     return tuple(f"a{number}" for number in range(1, count + 1))
 

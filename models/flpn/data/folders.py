@@ -1,10 +1,23 @@
 """The parts of a data folder that both layouts share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from flpn.data.images import find_images, is_stray
 from flpn.data.names import listing
 from flpn.errors import FlpnError
+from nesy.data.sheets import SheetError
+
+
+@contextmanager
+def reading_data() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FlpnError(f"{error.filename}: cannot read it: {error.strerror}.") from error
+    except SheetError as error:
+        raise FlpnError(str(error)) from error
 
 
 def child(folder: Path, *spellings: str) -> Path | None:

@@ -4,11 +4,12 @@ from pathlib import Path
 
 from flpn.data.benchmark import read_benchmark
 from flpn.data.dataset import Dataset
-from flpn.data.folders import child
+from flpn.data.folders import child, reading_data
 from flpn.data.own import read_own
 from flpn.errors import FlpnError
 
 
+@reading_data()
 def read_dataset(
     path: str | Path, *, splits: str = "att_splits.mat", features: bool | None = None, seed: int = 0
 ) -> Dataset:
@@ -22,6 +23,8 @@ def read_dataset(
     if not root.is_dir():
         raise FlpnError(f"{root}: there is no such folder.")
     if table := child(root, "attributes.csv"):
+        if features:
+            raise FlpnError(f"{root}: only a benchmark has ready-made features, in its res101.mat.")
         return read_own(root, table, seed)
     if splits_file := child(root, splits):
         return read_benchmark(root, splits_file, features)

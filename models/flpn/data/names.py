@@ -1,19 +1,23 @@
 """Match names as people type them: in any case, with spaces, underscores, hyphens or plus signs."""
 
-import difflib
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from flpn.errors import FlpnError
+from nesy.errors import did_you_mean
 
 LISTED_AT_MOST = 8
 
 
+@lru_cache(maxsize=4096)  # the folders of a path come again with every image
 def loose(name: str) -> str:
-    """`Blue Whale`, `blue_whale` and `blue+whale` all give `bluewhale`."""
-    return re.sub(r"[\s_+-]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """`Blue Whale`, `blue_whale` and `blue+whale` all give `bluewhale`; `B+` and `1_11` keep their marks."""
+    folded = unicodedata.normalize("NFKC", name).casefold().strip()
+    spaced = re.sub(r"(?<=[^\s_+-])[\s_+-]+(?=[^\s_+-])", " ", folded)
+    return re.sub(r"(?<!\d) | (?!\d)", "", spaced)
 
 
 def listing(names: Iterable[object]) -> str:
@@ -49,6 +53,4 @@ class Names:
         if matches:
             rivals = listing(self.names[position] for position in matches)
             raise FlpnError(f"{place}: `{name}` could be any of {rivals}. Spell it exactly as one of them.")
-        nearest = difflib.get_close_matches(loose(name), self._loose, n=1)
-        hint = f" Did you mean `{self.names[self._loose[nearest[0]][0]]}`?" if nearest else ""
-        raise FlpnError(f"{place}: `{name}` is not {self.kind}.{hint}")
+        raise FlpnError(f"{place}: `{name}` is not {self.kind}. {did_you_mean(name, self.names)}".rstrip())

@@ -10,14 +10,20 @@ from flpn.data.folders import child, extras
 from flpn.data.images import find_images, is_image, is_stray
 from flpn.data.names import Names, listing
 from flpn.data.paths import ImageIndex, path_parts
-from flpn.data.tables import read_classes, read_list
+from flpn.data.tables import read_classes
 from flpn.errors import FlpnError
+from flpn.progress import say
+from nesy.data.lists import read_list
 
 TEST_SHARE = 5  # one image in five
 
 
 def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
     table = read_classes(table_file)
+    if len(table.values) > 1 and (table.values == table.values[0]).all():
+        raise FlpnError(f"{table_file}: every class has the same attributes, so none can be told apart.")
+    for twins in table.twins():
+        say(f"{table_file}: {listing(twins)} have the same attributes, so they will be confused.")
     classes = Names(table.class_names, f"a class in {table_file.name}")
     folder = child(root, "images")
     if folder is None or not folder.is_dir():
@@ -29,7 +35,7 @@ def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
 
     seen = counts > 0
     if unseen_file := child(root, "unseen.txt"):
-        seen[[classes.find(name, place) for name, place in read_list(unseen_file).items()]] = False
+        seen[[classes.find(name, place) for name, place in read_list(unseen_file)]] = False
     if seen.sum() < 2:
         raise FlpnError(
             f"{root}: training needs at least two classes that have images and are not in unseen.txt, "
@@ -101,7 +107,7 @@ def _seeded_share(images: list[Path], seed: int) -> list[Path]:
 def _listed_images(path: Path, index: ImageIndex) -> set[Path]:
     """An entry is `zebra/1.jpg`, a longer path that ends that way, or a file name that only one image has."""
     listed, problems = set(), []
-    for entry, place in read_list(path).items():
+    for entry, place in read_list(path):
         parts = path_parts(entry)
         length, images = index.closest(parts)
         if not images or length < min(len(parts), 2):

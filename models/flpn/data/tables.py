@@ -1,6 +1,6 @@
-"""Read the table of attributes and the lists of names."""
+"""Read a table that describes classes by attributes."""
 
-import csv
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from flpn.data.names import Names
+from flpn.data.folders import reading_data
+from flpn.data.names import Names, listing, loose
+from flpn.errors import FlpnError
+from nesy.data.sheets import Row, Sheet, SheetError, is_number, read_sheet
+
+CLASS_HEADERS = ("class", "classname")
+TOTALS = ("total", "totals", "grandtotal", "sum")
+FORM = "Give a header such as `class,stripes,hooves`, and below it one row for each class."
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,17 +24,92 @@ class ClassTable:
     attribute_names: tuple[str, ...]
     values: NDArray[np.float32]  # [classes, attributes]
 
+    def twins(self) -> list[list[str]]:
+        """The groups of classes that no attribute tells apart."""
+        alike = defaultdict(list)
+        for name, row in zip(self.class_names, self.values.tolist(), strict=True):
+            alike[tuple(row)].append(name)
+        return [names for names in alike.values() if len(names) > 1]
+
 
 def read_classes(path: str | Path, attribute_names: Sequence[str] | None = None) -> ClassTable:
-    """A class a row, an attribute a column. Given `attribute_names`, the columns come in that order."""
-    header, *rows = csv.reader(Path(path).read_text().splitlines())
-    values = np.array([row[1:] for row in rows], dtype=np.float32)
-    columns = Names(header[1:], "a column")
-    names = tuple(attribute_names or header[1:])
-    return ClassTable(tuple(row[0] for row in rows), names, values[:, [columns.find(n, path) for n in names]])
+    """Read a CSV file with a class a row and an attribute a column.
+
+    Given `attribute_names`, the file must have just those columns, in any order, and they come in that one.
+    """
+    with reading_data():
+        sheet = read_sheet(path)
+    if len(sheet.rows) < 2 or sheet.width < 2:
+        raise FlpnError(f"{path}: this is not a table of classes and attributes. {FORM}")
+    header, *rows = sheet.rows
+    class_column, columns = _columns(sheet)
+    problems = [
+        *_name_problems("attribute", [(header.cells[c], sheet.place(header, c)) for c in columns]),
+        *_name_problems("class", [(row.cells[class_column], sheet.place(row)) for row in rows]),
+    ]
+    if problems:
+        raise FlpnError.of(problems)
+    if attribute_names is not None:
+        columns = _in_order(attribute_names, columns, sheet)
+    class_names = tuple(row.cells[class_column] for row in rows)
+    values = _values(sheet, class_column, columns)
+    if loose(class_names[-1]) in TOTALS and np.allclose(values[-1], values[:-1].sum(axis=0), rtol=0.01):
+        class_names, values = class_names[:-1], values[:-1]  # it would pass for an unseen class
+    return ClassTable(class_names, tuple(attribute_names or (header.cells[c] for c in columns)), values)
 
 
-def read_list(path: Path) -> dict[str, str]:
-    """Each entry, with its place for messages."""
-    lines = enumerate(path.read_text().splitlines(), start=1)
-    return {line.strip(): f"{path}:{number}" for number, line in lines if line.strip()}
+def _columns(sheet: Sheet) -> tuple[int, list[int]]:
+    """The column of class names, and those of attributes. A column that numbers the rows is neither."""
+    header, *rows = sheet.rows
+    named = [column for column, cell in enumerate(header.cells) if loose(cell) in CLASS_HEADERS]
+    numbered = _counts_up([row.cells[0] for row in rows]) and not any(is_number(row.cells[1]) for row in rows)
+    class_column = 1 if numbered else named[0] if named else 0
+    columns = [column for column in range(numbered, sheet.width) if column != class_column]
+    names = [header.cells[column] for column in columns]
+    if all(map(is_number, names)) and not (named or _counts_up(names)):
+        raise FlpnError(f"{sheet.place(header)}: the first row does not name any attribute. {FORM}")
+    return class_column, columns
+
+
+def _counts_up(cells: list[str]) -> bool:
+    return any(cells == [str(first + step) for step in range(len(cells))] for first in (0, 1))
+
+
+def _name_problems(kind: str, names: list[tuple[str, str]]) -> list[str]:
+    problems, first_place = [], dict[str, str]()
+    for name, place in names:
+        if not name:
+            problems.append(f"{place}: this {kind} has no name.")
+        elif (first := first_place.setdefault(loose(name), place)) != place:
+            problems.append(f"{place}: the {kind} `{name}` is already at {first}. Keep one of the two.")
+    return problems
+
+
+def _in_order(attribute_names: Sequence[str], columns: list[int], sheet: Sheet) -> list[int]:
+    header = sheet.rows[0]
+    known = Names(attribute_names, "an attribute that the model knows")
+    column_of = {known.find(header.cells[column], sheet.place(header, column)): column for column in columns}
+    if missing := [name for position, name in enumerate(attribute_names) if position not in column_of]:
+        raise FlpnError(f"{sheet.place(header)}: there is no column for {listing(missing)}.")
+    return [column_of[position] for position in range(len(attribute_names))]
+
+
+def _values(sheet: Sheet, class_column: int, columns: list[int]) -> NDArray[np.float32]:
+    header, *rows = sheet.rows
+    problems = []
+    largest = float(np.finfo(np.float32).max)
+
+    def value(row: Row, column: int) -> float:
+        try:
+            if abs(number := sheet.number(row, column)) <= largest:
+                return number
+            problem = f"{sheet.place(row, column)}: {number:g} is too large."
+        except SheetError as error:
+            problem = str(error)
+        problems.append(f"{problem} It gives `{header.cells[column]}` for `{row.cells[class_column]}`.")
+        return 0
+
+    values = [[value(row, column) for column in columns] for row in rows]
+    if problems:
+        raise FlpnError.of(problems)
+    return np.array(values, dtype=np.float32)

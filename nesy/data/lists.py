@@ -1,0 +1,37 @@
+"""Lists with one name a line, as people type them, spreadsheets save them and data sets ship them."""
+
+import re
+from os import PathLike
+from typing import NamedTuple
+
+from nesy.data.sheets import read_text
+
+HEADER = re.compile(r"(class|attribute|image|file)?[ _]?(names?|paths?)?|classes|labels?", re.IGNORECASE)
+NUMBERED = re.compile(r"(0|[1-9]\d*)(?:[.):]?\s|[,;])\s*(.+)")
+
+
+class Entry(NamedTuple):
+    name: str
+    place: str  # file:line
+
+
+def read_list(path: str | PathLike[str]) -> list[Entry]:
+    """The names, without empty lines, `#` comments, a header such as `class`, quotes and line numbers."""
+    lines = enumerate((line.strip().strip(",;\t ") for line in read_text(path).split("\n")), start=1)
+    kept = [(number, line) for number, line in lines if line and not line.startswith(("#", "sep="))]
+    if kept and HEADER.fullmatch(_unquoted(kept[0][1])):
+        del kept[0]
+    names = _unnumbered([line for _, line in kept])
+    return [Entry(_unquoted(name), f"{path}:{number}") for name, (number, _) in zip(names, kept, strict=True)]
+
+
+def _unnumbered(lines: list[str]) -> list[str]:
+    """Only a count that runs through the whole list goes, so that `747 jet` keeps its name."""
+    matches = [match for match in map(NUMBERED.fullmatch, lines) if match]
+    counts = ([str(number) for number in range(first, first + len(lines))] for first in (0, 1))
+    return [match[2] for match in matches] if [match[1] for match in matches] in counts else lines
+
+
+def _unquoted(name: str) -> str:
+    quoted = re.fullmatch(r'"(.*)"', name)
+    return quoted[1].replace('""', '"').strip() if quoted else name
