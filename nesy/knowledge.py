@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
@@ -21,18 +21,23 @@ if TYPE_CHECKING:
 
 __all__ = ["KnowledgeBase", "load", "parse", "quote"]
 
+Members = Mapping[str, Sequence[str]]
 
-def load(path: str | PathLike[str]) -> KnowledgeBase:
+
+def load(path: str | PathLike[str], *, members: Members | None = None) -> KnowledgeBase:
     """Read and check a `.kb` file, or a bundled one by its bare name: `load("awa2")`.
 
-    Raises `KBError` with every fault in it.
+    `members={"Class": names}` names a sort's members in the data's order. Where the file lists
+    them too, the two must agree but for order. Raises `KBError` with every fault.
     """
-    return KnowledgeBase(Analysis(Source.read(locate(Path(path)))))
+    return KnowledgeBase(Analysis(Source.read(locate(path)), members=members))
 
 
-def parse(text: str, base: str | PathLike[str] = ".", name: str = "<text>") -> KnowledgeBase:
-    """Check `.kb` text. Includes are sought in the folder `base`, and errors call the text `name`."""
-    return KnowledgeBase(Analysis(Source(text, name, Path(base))))
+def parse(
+    text: str, base: str | PathLike[str] = ".", name: str = "<text>", *, members: Members | None = None
+) -> KnowledgeBase:
+    """As `load`, for a text. Includes are sought in the folder `base`, and errors call the text `name`."""
+    return KnowledgeBase(Analysis(Source(text, name, Path(base)), members=members))
 
 
 class KnowledgeBase:
@@ -54,6 +59,7 @@ class KnowledgeBase:
             for statement in statements
             if isinstance(statement, syntax.ParamStatement) and statement.source is analysis.source
         }
+        self._param_files = {name: declared[name].source.path for name in self.declarations.params}
 
     @property
     def axioms(self) -> tuple[str, ...]:
@@ -75,6 +81,11 @@ class KnowledgeBase:
         return MappingProxyType(self._own_params)
 
     @property
+    def param_files(self) -> Mapping[str, Path | None]:
+        """The file whose value each param has, or None for a text."""
+        return MappingProxyType(self._param_files)
+
+    @property
     def symbols(self) -> Mapping[str, Symbol]:
         """Each func, rel and pred, with its `kind`, `arguments`, `result` and the file's `table`.
 
@@ -86,6 +97,18 @@ class KnowledgeBase:
     def text(self) -> str:
         """One text with no includes that parses to the same knowledge base."""
         return self._text
+
+    def extended(self, path: str | PathLike[str] | None = None, *, text: str = "") -> KnowledgeBase:
+        """A knowledge base with the statements of a file or a text added to these.
+
+        They are checked as if they included this one in place of their own includes. Its params
+        keep their values.
+        """
+        source = Source(text, "<text>", Path()) if path is None else Source.read(locate(path))
+        larger = KnowledgeBase(Analysis(source, base=Source(self.text, f"<text of {self.name}>", Path())))
+        larger.name, larger._own_params = self.name, self._own_params
+        larger._param_files |= self._param_files
+        return larger
 
     def compile(
         self,

@@ -1,13 +1,14 @@
 """Runs the whole front end on a text, and keeps what the commands and the editor ask about."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from nesy.errors import Diagnostic, KBError
 from nesy.language import syntax, types
 from nesy.language.formulas import Checker
 from nesy.language.includes import Library, Reader
+from nesy.language.members import with_members
 from nesy.language.quantifiers import check_options
 from nesy.language.scope import Scope
 from nesy.language.signature import Signature
@@ -32,19 +33,27 @@ def _collector_paused() -> Iterator[None]:
 
 
 class Analysis:
-    """All that is known of a text, sound or not."""
+    """All that is known of a text, sound or not.
 
-    def __init__(self, source: Source, read: Reader = Source.read) -> None:
+    `members` are the data's names for some sorts. `base` takes the place of the text's includes.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        read: Reader = Source.read,
+        members: Mapping[str, Sequence[str]] | None = None,
+        base: Source | None = None,
+    ) -> None:
         self.source = source
         self.faults = Faults()
         self.library = Library(self.faults, read)
         self.signature = Signature(self.faults)
         self.checker = Checker(self.signature)
-        self.axiom_statements: dict[str, syntax.Statement] = {}
         self.definitions: dict[str, Definition] = {}
         self.axioms: dict[str, Axiom] = {}
         with suppress(GiveUp), deep_recursion(), _collector_paused():
-            self._run()
+            self._run(self._settle(members or {}, base))
 
     @property
     def errors(self) -> list[Diagnostic]:
@@ -60,9 +69,24 @@ class Analysis:
             signature.sorts, signature.params, signature.symbols, self.definitions, self.axioms
         )
 
-    def _run(self) -> None:
-        self.library.add(self.source)
-        declared, self.axiom_statements = self.library.settle()
+    def _settle(
+        self, members: Mapping[str, Sequence[str]], base: Source | None
+    ) -> dict[str, syntax.Statement]:
+        if base:
+            self.library.extend(base, self.source)
+        else:
+            self.library.add(self.source)
+        declared = self.library.settle()
+        for statement in self.library.statements:
+            if statement.source is base and statement.keyword == "param":
+                declared[statement.name.value] = statement
+        for name, names in members.items():
+            if isinstance(sort := declared.get(name), syntax.SortStatement):
+                with self.faults.collecting():
+                    declared[name] = with_members(sort, names, self.faults)
+        return declared
+
+    def _run(self, declared: dict[str, syntax.Statement]) -> None:
         self.signature.declare(declared, self.library.complete)
         for statement in self.library.statements:
             self.checker.expander.begin(statement)

@@ -227,9 +227,9 @@ class Checker:
                     f"but {given.cited} is {a_type(type_of(term))}",
                     _origin(given, scope) or self._declaration(name, declared),
                 )
-            if isinstance(expected, Sort) and isinstance(term, tree.Constant) and _is_literal(given):
-                if not contains(expected, term.value):
-                    raise outside(given, expected)
+            literal = term.value if isinstance(term, tree.Constant) and _is_literal(given) else None
+            if literal is not None and isinstance(expected, Sort) and not contains(expected, literal):
+                raise outside(given, expected)
             return converted
 
         return tuple(self.faults.each(argument, range(len(declared))))

@@ -1,6 +1,7 @@
 """Finds files, follows their includes, and settles which statement holds for each name."""
 
 from collections.abc import Callable
+from os import PathLike, fspath
 from pathlib import Path
 
 import nesy_kb
@@ -14,15 +15,15 @@ Reader = Callable[[Path], Source]
 Repeatable = syntax.SortStatement | syntax.ParamStatement | syntax.SymbolStatement
 
 
-def locate(name: str | Path) -> Path:
+def locate(name: str | PathLike[str]) -> Path:
     """The file of that name, or else the bundled file of that bare name."""
     path = Path(name).expanduser()
     if path.exists() and not path.is_dir():
         return path
-    if bundled := _bundled(str(name)):
+    if bundled := _bundled(fspath(name)):
         return bundled
     problem = "this is a folder, not a file" if path.is_dir() else "there is no such file"
-    raise file_error(str(name), problem, _suggestion(path))
+    raise file_error(fspath(name), problem, _suggestion(path))
 
 
 def _bundled(name: str) -> Path | None:
@@ -48,6 +49,14 @@ class Library:
         self.complete = True  # else an unknown name may be declared in the file that is missing
         self._by_path: dict[Path | None, Source] = {}
         self._size = 0
+        self._base: Source | None = None
+
+    def extend(self, base: Source, source: Source) -> None:
+        """Adds `source` as if it included `base`, in place of its own includes."""
+        self.add(base)
+        self._base = base
+        self.add(source)
+        self.included[source].append(base)
 
     def add(self, source: Source, depth: int = 0) -> None:
         self._by_path[source.path] = source
@@ -68,6 +77,8 @@ class Library:
                 self.complete = False
 
     def _include(self, statement: syntax.Include, depth: int) -> Source:
+        if self._base:
+            return self._base
         name = statement.name
         beside = statement.source.folder / name.value
         try:
@@ -89,18 +100,17 @@ class Library:
             cause = getattr(error, "strerror", None) or error
             raise name.fault(f"cannot read {name.cited}: {cause}", "Check the file's name.") from None
 
-    def settle(self) -> tuple[dict[str, syntax.Statement], dict[str, syntax.Statement]]:
-        """The statement that holds for each declared name, and for each axiom's name."""
+    def settle(self) -> dict[str, syntax.Statement]:
+        """The statement that holds for each declared name. Reports repeats, of axioms too."""
         declared: dict[str, list[syntax.Statement]] = {}
         axioms: dict[str, list[syntax.Statement]] = {}
         for statement in self.statements:
             if statement.keyword != "include":
                 space = axioms if statement.keyword == "axiom" else declared
                 space.setdefault(statement.name.value, []).append(statement)
-        return (
-            {name: self._prevailing(repeats) for name, repeats in declared.items()},
-            {name: self._prevailing(repeats) for name, repeats in axioms.items()},
-        )
+        for repeats in axioms.values():
+            self._prevailing(repeats)
+        return {name: self._prevailing(repeats) for name, repeats in declared.items()}
 
     def _prevailing(self, repeats: list[syntax.Statement]) -> syntax.Statement:
         if len(repeats) == 1:

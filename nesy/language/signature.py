@@ -1,6 +1,6 @@
 """Checks the sorts, params and symbols that a text declares, with their tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 from nesy.errors import did_you_mean
@@ -23,6 +23,10 @@ def a_type(type: Type) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number or 'no'} {noun}{'s' * (number != 1)}"
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 class Signature:
@@ -125,8 +129,7 @@ class Signature:
 
     def no_member(self, literal: Token, sort: Sort) -> Fault:
         members = [quote(name) for name in self.positions[sort]]
-        listing = f"Its members are {', '.join(members[:8])}{', ...' * (len(members) > 8)}."
-        remedy = did_you_mean(literal.text, members, listing if members else "It has no members.")
+        remedy = did_you_mean(literal.text, members, f"Its members are: {listing(members) or 'none'}.")
         return literal.fault(f"{literal.cited} is not a member of {sort.name}", remedy)
 
     def _sort(self, statement: syntax.SortStatement) -> Sort:

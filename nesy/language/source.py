@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import BinaryIO, Literal, TypeVar
 
 from nesy.errors import Diagnostic, KBError
 from nesy.language import limits
@@ -31,13 +31,17 @@ class Source:
     @classmethod
     def read(cls, path: Path) -> "Source":
         with path.open("rb") as file:
-            content = file.read(limits.TEXT_SIZE + 1)
+            return cls.decode(file, str(path), path)
+
+    @classmethod
+    def decode(cls, file: BinaryIO, name: str, path: Path | None = None) -> "Source":
+        content, folder = file.read(limits.TEXT_SIZE + 1), path.parent if path else Path()
         if len(content) > limits.TEXT_SIZE:
-            raise file_error(str(path), TOO_LARGE, TOO_LARGE_REMEDY)
+            raise file_error(name, TOO_LARGE, TOO_LARGE_REMEDY)
         try:
-            return cls(content.decode(), str(path), path.parent, path.resolve())
+            return cls(content.decode(), name, folder, path and path.resolve())
         except UnicodeDecodeError as error:
-            readable = cls(content[: error.start].decode(), str(path), path.parent)
+            readable = cls(content[: error.start].decode(), name, folder)
             end = Span(readable, len(readable.text), len(readable.text))
             raise KBError([end.diagnostic("the file is not UTF-8 text", "Save it as UTF-8.")]) from None
 
@@ -80,6 +84,8 @@ class Span:
     def cited(self) -> str:
         """Its text as a message quotes it."""
         text = " ".join(self.source.text[self.start : min(self.end, self.start + 200)].split())
+        if text.startswith('"') and text.endswith('"') and len(text) <= 50:
+            return text
         return f"`{text}`" if len(text) <= 50 else f"`{text[:46]} ...`"
 
     def seen_from(self, other: "Span") -> str:

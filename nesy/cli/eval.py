@@ -1,0 +1,15 @@
+from nesy.cli.shared import AsJson, DataPath, File, SemanticsName, load_with_data, semantics_named, show
+
+
+def eval(
+    file: File, data: DataPath = None, semantics: SemanticsName = "product", as_json: AsJson = False
+) -> None:
+    """Report how well data satisfies each axiom, and where it fails worst."""
+    import json
+
+    kb, groundings = load_with_data(file, data)
+    report = kb.compile(semantics_named(semantics))(**groundings).report()
+    if as_json:
+        print(json.dumps(report.to_json(), indent=2))
+    else:
+        show(report)

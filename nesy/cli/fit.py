@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nesy.cli.shared import AsJson, DataPath, File, SemanticsName, load_with_data, semantics_named, show
+
+
+def fit(
+    file: File,
+    data: DataPath = None,
+    semantics: SemanticsName = "product",
+    steps: Annotated[int, typer.Option(min=1, help="Steps of Adam.")] = 300,
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seeds the starting tables.")] = 0,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the tables in a new JSON file, as data for eval."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn a table for each pred that has no grounding, and show them with the report."""
+    import json
+
+    from rich.console import Console
+    from rich.progress import track
+
+    from nesy.cli.shared import write_atomically
+    from nesy.fitting import Fit
+
+    if out and (out.exists() or not out.parent.is_dir()):
+        problem = "exists already" if out.exists() else "is in a folder that does not exist"
+        raise typer.BadParameter(f"{out} {problem}.", param_hint="--out")
+    kb, groundings = load_with_data(file, data)
+    fitting = Fit(kb, semantics_named(semantics), groundings, steps=steps, seed=seed)
+    console = Console(stderr=True)
+    for _ in track(range(steps), "Fitting", console=console, transient=True, disable=not console.is_terminal):
+        fitting.step()
+    report = fitting.evaluate().report()
+    tables = {name: table.tolist() for name, table in fitting.tables().items()} if out or as_json else {}
+    if out:
+        write_atomically(out, json.dumps(tables) + "\n")
+    if as_json:
+        print(json.dumps({**report.to_json(), "tables": tables}))
+    else:
+        from nesy.cli.tables import truth_table
+
+        for name, table in fitting.tables().items():
+            show(truth_table(kb.symbols[name], table))
+        show(report)
