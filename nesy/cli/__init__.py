@@ -1,48 +1,10 @@
-"""The `nesy` command. Each command imports torch and its other heavy needs only when it runs."""
+"""The `nesy` command. Its subcommands are registered in app.py."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
 
-import typer
-
-from nesy.cli.check import check
-from nesy.cli.compile import compile
-from nesy.cli.eval import eval
-from nesy.cli.fit import fit
-from nesy.cli.fmt import fmt
-from nesy.cli.lsp import lsp
-from nesy.cli.shared import complain
+from nesy.cli.files import complain
 from nesy.errors import NesyError
-
-app = typer.Typer(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(check)
-app.command()(fmt)
-app.command()(compile)
-app.command()(eval)
-app.command()(fit)
-app.command()(lsp)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        from importlib.metadata import version
-
-        print(f"nesy {version('nesy')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
-) -> None:
-    """Write knowledge as logic in .kb files, and get a fast, exact PyTorch loss."""
 
 
 def main() -> None:
@@ -50,7 +12,16 @@ def main() -> None:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # names may be in any script, terminals not
     try:
-        app(prog_name="nesy")
+        match sys.argv[1:]:
+            # This runs on every save, and importing typer would take as long as the check.
+            case ["check", *files] if files and not any(file.startswith("-") for file in files):
+                from nesy.cli.checking import check_files
+
+                sys.exit(check_files([Path(file) for file in files], strict=False))
+            case _:
+                from nesy.cli.app import app
+
+                app(prog_name="nesy")
     except (NesyError, OSError) as error:
         complain(error)
         sys.exit(1)

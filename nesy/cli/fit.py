@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from nesy.cli.files import write_atomically
 from nesy.cli.shared import AsJson, DataPath, File, SemanticsName, load_with_data, semantics_named, show
 
 
@@ -24,7 +25,6 @@ def fit(
     from rich.console import Console
     from rich.progress import track
 
-    from nesy.cli.shared import write_atomically
     from nesy.fitting import Fit
 
     if out and (out.exists() or not out.parent.is_dir()):

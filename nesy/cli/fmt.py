@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from nesy.cli.shared import Files, complain, kb_files, write_atomically
+from nesy.cli.files import complain, kb_files, write_atomically
+from nesy.cli.shared import Files
 from nesy.errors import KBError, printable
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nesy.errors import KBError, NesyError, printable
+from nesy.errors import KBError
 
 if TYPE_CHECKING:
     from nesy.knowledge import KnowledgeBase
@@ -30,23 +29,6 @@ DataPath = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def complain(error: NesyError | OSError) -> None:
-    message = str(error)
-    if isinstance(error, OSError) and error.filename:
-        message = f"{error.filename}: {error.strerror}"
-    lines = "\n".join(map(printable, message.split("\n")))
-    print(lines if isinstance(error, KBError) else f"error: {lines}", file=sys.stderr)
-
-
-def kb_files(paths: list[Path]) -> Iterator[Path]:
-    """The paths, with each folder replaced by the `.kb` files under it. Hidden ones are left out."""
-    for path in paths:
-        below = (
-            file for file in sorted(path.rglob("*.kb")) if "/." not in f"/{file.relative_to(path).as_posix()}"
-        )
-        yield from (path.is_dir() and list(below)) or [path]
-
-
 def semantics_named(name: str) -> Semantics:
     from nesy.semantics import find_semantics
 
@@ -58,8 +40,6 @@ def semantics_named(name: str) -> Semantics:
 
 def load_with_data(file: Path, data: Path | None) -> tuple[KnowledgeBase, dict[str, Any]]:
     """The knowledge base, with the names that the data gives to members of its open sorts, and the data."""
-    from contextlib import suppress
-
     from nesy.data import read_data
     from nesy.knowledge import load
 
@@ -77,24 +57,3 @@ def show(renderable: object) -> None:
     from rich.console import Console
 
     Console(markup=False, emoji=False, highlight=False).print(renderable)
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """Replaces a file whole or not at all, keeping its permissions and the links to it."""
-    import os
-    import shutil
-    import tempfile
-
-    target = path.resolve()
-    try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nesy-") as folder:
-            draft = Path(folder, target.name)
-            with draft.open("wb") as file:
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None

@@ -1,0 +1,42 @@
+"""The commands. Each imports torch and its other heavy needs only when it runs."""
+
+from typing import Annotated
+
+import typer
+
+from nesy.cli.check import check
+from nesy.cli.compile import compile
+from nesy.cli.eval import eval
+from nesy.cli.fit import fit
+from nesy.cli.fmt import fmt
+from nesy.cli.lsp import lsp
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(check)
+app.command()(fmt)
+app.command()(compile)
+app.command()(eval)
+app.command()(fit)
+app.command()(lsp)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"nesy {version('nesy')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Write knowledge as logic in .kb files, and get a fast, exact PyTorch loss."""

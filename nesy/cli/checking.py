@@ -1,0 +1,37 @@
+"""The work of `nesy check`, apart from its options so that it can run without typer."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+from nesy.cli.files import complain, kb_files
+from nesy.errors import Diagnostic, KBError
+from nesy.language import limits
+from nesy.language.analysis import Analysis
+from nesy.language.includes import locate
+from nesy.language.signature import counted
+from nesy.language.source import Source
+from nesy.tools.lint import diagnostics
+
+
+def check_files(files: list[Path], strict: bool) -> int:
+    """Prints what is found, and gives the exit status."""
+    paths, unreadable, stopped = list(kb_files(files)), 0, False
+    found: dict[Diagnostic, None] = {}  # a file that several include is reported once
+    for path in paths:
+        try:
+            analysis = Analysis(Source.read(locate(path)))
+            found |= dict.fromkeys(diagnostics(analysis))
+            stopped |= len(analysis.errors) >= limits.ERRORS
+        except KBError as error:
+            found |= dict.fromkeys(error.diagnostics)
+        except OSError as error:
+            complain(error)
+            unreadable += 1
+    for diagnostic in found:
+        print(f"{diagnostic}\n", file=sys.stderr)
+    counts = Counter(diagnostic.severity for diagnostic in found)
+    errors, warnings = counts["error"] + unreadable, counts["warning"]
+    summary = f"{counted(len(paths), 'file')}: {counted(errors, 'error')}, {counted(warnings, 'warning')}."
+    print(f"Checked {summary}" + f" Checking stops at {limits.ERRORS} errors in a file." * stopped)
+    return int(errors > 0 or (strict and warnings > 0))

@@ -1,0 +1,44 @@
+"""Finding and writing files, and saying what went wrong."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from nesy.errors import KBError, NesyError, printable
+
+
+def complain(error: NesyError | OSError) -> None:
+    message = str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}"
+    lines = "\n".join(map(printable, message.split("\n")))
+    print(lines if isinstance(error, KBError) else f"error: {lines}", file=sys.stderr)
+
+
+def kb_files(paths: list[Path]) -> Iterator[Path]:
+    """The paths, with each folder replaced by the `.kb` files under it. Hidden ones are left out."""
+    for path in paths:
+        below = (
+            file for file in sorted(path.rglob("*.kb")) if "/." not in f"/{file.relative_to(path).as_posix()}"
+        )
+        yield from (path.is_dir() and list(below)) or [path]
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Replaces a file whole or not at all, keeping its permissions and the links to it."""
+    target = path.resolve()
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".nesy-") as folder:
+            draft = Path(folder, target.name)
+            with draft.open("wb") as file:
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
