@@ -9,7 +9,9 @@ from nesy.cli.compile import compile
 from nesy.cli.eval import eval
 from nesy.cli.fit import fit
 from nesy.cli.fmt import fmt
+from nesy.cli.laws import laws
 from nesy.cli.lsp import lsp
+from nesy.cli.wordnet import wordnet
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -22,6 +24,8 @@ app.command()(fmt)
 app.command()(compile)
 app.command()(eval)
 app.command()(fit)
+app.command()(laws)
+app.command()(wordnet)
 app.command()(lsp)
 
 

@@ -40,6 +40,7 @@ class Aggregator:
 
     on_falsity: ClassVar[bool] = False
     needs_count: ClassVar[bool] = True
+    neutral: ClassVar[bool | None] = None  # the classical truth, if any, that adds nothing to a total
 
     def lift(self, truths: Tensor) -> Tensor:
         return truths
@@ -87,6 +88,7 @@ class PowerMean(Aggregator):
     """(mean aᵢ^p)^(1/p). Totals are p-norms, which cannot underflow as sums of powers do."""
 
     p: float
+    neutral = False
 
     def __post_init__(self) -> None:
         checked_p(self.p)
@@ -126,6 +128,7 @@ class Maximum(Aggregator):
 
     conjunction: Callable[[Tensor, Tensor], Tensor] = torch.mul
     needs_count = False
+    neutral = False
 
     def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
         # Below every truth, or an excluded tuple would tie with a truth of 0 and take its gradient.
@@ -164,6 +167,7 @@ class LogMeanExp(Aggregator):
     """(1/α) log mean exp(α lᵢ), on logarithms of truths."""
 
     alpha: float
+    neutral = False
 
     def __post_init__(self) -> None:
         checked_alpha(self.alpha)
@@ -194,6 +198,8 @@ class LogMeanExp(Aggregator):
 
 class MeanOfLogs(Aggregator):
     """mean lᵢ, where a tuple at −∞ counts as −100. It splits over `and` into a sum."""
+
+    neutral = True
 
     def lift(self, truths: Tensor) -> Tensor:
         return truths.masked_fill(truths == -math.inf, LOG_FALSE)

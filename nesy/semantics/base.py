@@ -1,22 +1,24 @@
 """What every semantics defines."""
 
 import difflib
-from collections.abc import Callable, Collection, Hashable, Sequence
+import math
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
 
 from nesy.semantics.aggregators import Aggregator, Maximum, Minimum, PowerMean, PowerMeanError, checked_p
-from nesy.semantics.implications import IMPLICATIONS
-from nesy.semantics.laws import Law
+from nesy.semantics.implications import IMPLICATIONS, RESIDUAL_ONLY
+from nesy.semantics.laws import PLANNER_LAWS, T_NORM_LAWS, Law
 
 Method = TypeVar("Method", bound=Callable[..., Tensor])
 
 OPERATORS = ("negation", "conjunction", "disjunction", "implication", "forall", "exists")
 SPLITS = {
-    "forall": {Law.FORALL_SPLITS_OVER_OR, Law.FORALL_SPLITS_OVER_AND},
-    "exists": {Law.EXISTS_SPLITS_OVER_AND},
+    # The first of each holds for min and max under every t-norm.
+    "forall": (Law.FORALL_SPLITS_OVER_OR, Law.FORALL_SPLITS_OVER_AND),
+    "exists": (Law.EXISTS_SPLITS_OVER_AND,),
 }
 
 
@@ -77,22 +79,28 @@ class Semantics:
         self.p_sat = checked_p(p_sat, "p_sat")
         if implication is not None:
             self._implication = one_of("implication", implication, IMPLICATIONS)
-            self.laws -= {Law.CONTRAPOSITION}
+            if implication in RESIDUAL_ONLY or not self.standard_negation:
+                self.laws -= {Law.CONTRAPOSITION}
         if forall is not None:
             self._forall = self._swapped("forall", forall, self._forall, extreme="min")
         if exists is not None:
             self._exists = self._swapped("exists", exists, self._exists, extreme="max")
+        if _power(self._forall, p_forall) != _power(self._exists, p_exists):
+            self.laws -= {Law.DUALITY}
 
     def _swapped(
         self, kind: str, new: str | Aggregator, old: str | Aggregator, extreme: str
     ) -> str | Aggregator:
-        """Drops the laws that the new aggregator may break."""
-        if not isinstance(new, Aggregator):
-            one_of(f"aggregator for `{kind}`", new, ("pmean", "mean", extreme))
-        if new != old:
-            self.laws -= {Law.DUALITY, Law.LIMITS}
-            if new != extreme and (old, new) != ("pmean", "mean"):
-                self.laws -= SPLITS[kind]
+        """Keeps the laws true of the new aggregator. Of a user's own, nothing is assumed."""
+        if isinstance(new, Aggregator):
+            self.laws -= {Law.RANGE, Law.MONOTONICITY, Law.DUALITY, Law.LIMITS, *SPLITS[kind]}
+        elif one_of(f"aggregator for `{kind}`", new, ("pmean", "mean", extreme)) != old:
+            if new == "mean":
+                self.laws -= {Law.LIMITS}
+            if (old, new) != ("pmean", "mean"):
+                self.laws -= set(SPLITS[kind])
+            if new == extreme and self.standard_negation and type(self).laws >= T_NORM_LAWS:
+                self.laws |= {SPLITS[kind][0]}
         return new
 
     def __init_subclass__(cls) -> None:
@@ -166,9 +174,10 @@ class Semantics:
         return type(self).implication is Semantics.implication and self._implication is None
 
     @property
-    def structure(self) -> Hashable:
+    def structure(self) -> tuple[object, ...]:
         """All that a plan depends on. Settings such as p and α are not part of it."""
-        return type(self), self.laws, self.material_implication, type(self.forall()), type(self.exists())
+        laws = self.laws & PLANNER_LAWS
+        return type(self), laws, self.material_implication, type(self.forall()), type(self.exists())
 
     def settings(self) -> dict[str, Any]:
         """The arguments that make this semantics again."""
@@ -180,6 +189,13 @@ class Semantics:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.settings().items())})"
+
+
+def _power(aggregator: str | Aggregator, p: float) -> float | None:
+    """The p of the power mean that a named aggregator is."""
+    if isinstance(aggregator, Aggregator):
+        return None
+    return {"pmean": p, "mean": 1}.get(aggregator, math.inf)
 
 
 def _declarer(cls: type) -> type:

@@ -92,7 +92,7 @@ class Log(Semantics):
         return a + b
 
     @inlined
-    def disjunction(self, *operands: Tensor) -> Tensor:  # type: ignore[override]
+    def disjunction(self, *operands: Tensor) -> Tensor:
         return log_mean_exp(self.alpha, *operands)
 
     def forall(self, p: float | None = None, alpha: float | None = None) -> Aggregator:

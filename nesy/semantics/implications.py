@@ -30,3 +30,4 @@ def lukasiewicz(a: Tensor, b: Tensor) -> Tensor:
 IMPLICATIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     function.__name__: function for function in (reichenbach, goguen, godel, kleene_dienes, lukasiewicz)
 }
+RESIDUAL_ONLY = ("goguen", "godel")  # not `not a or b` for any `or`, and without contraposition

@@ -45,3 +45,16 @@ T_NORM_LAWS = frozenset(
         Law.LIMITS,
     }
 )
+
+# The only laws that a plan rests on.
+PLANNER_LAWS = frozenset(
+    {
+        Law.COMMUTATIVITY,
+        Law.ASSOCIATIVITY,
+        Law.IDENTITY,
+        Law.DE_MORGAN,
+        Law.EXISTS_SPLITS_OVER_AND,
+        Law.FORALL_SPLITS_OVER_OR,
+        Law.FORALL_SPLITS_OVER_AND,
+    }
+)

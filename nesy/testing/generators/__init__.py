@@ -1,0 +1,1 @@
+"""Random knowledge bases and groundings, from any `random.Random`."""
