@@ -1,12 +1,13 @@
 """From class names to macroclasses, and those as `.kb` text."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nltk.corpus.reader.wordnet import Synset
 
-from nesy.errors import NesyError, did_you_mean
+from nesy.errors import NesyError, did_you_mean, printable
 from nesy.language.tokens import quote
 from nesy.wordnet.grouping import macroclasses
 from nesy.wordnet.lexicon import Lexicon, installed_lexicon, words
@@ -29,7 +30,7 @@ class Hierarchy:
     def unplaced(self) -> list[str]:
         return [name for name in self.macro if name not in self.senses]
 
-    def to_kb(self) -> str:
+    def to_kb(self, include: str | None = None) -> str:
         """Declarations of `Class`, `Macro` and `macro`, with each class's sense in a comment."""
         table = [
             f"{quote(name)}: {quote(macro)},  # {self.senses.get(name, 'not placed')}"
@@ -37,11 +38,21 @@ class Hierarchy:
         ]
         return "\n".join(
             [
+                *([f"include {json.dumps(include, ensure_ascii=False)}\n"] if include else []),
                 _block("sort Class", [f"{quote(name)}," for name in self.macro]),
                 _block("sort Macro", [f"{quote(name)}," for name in self.macroclasses]),
                 _block("func macro(Class): Macro", table),
             ]
         )
+
+    def describe_senses(self) -> str:
+        """Each class with the senses that it might have, and a star at the one chosen."""
+        lines = []
+        for name, meanings in self.meanings.items():
+            lines.append(printable(name))
+            for sense, definition in meanings.items():
+                lines.append(f"  {'*' if sense == self.senses.get(name) else ' '} {sense}: {definition}")
+        return "\n".join(lines) + "\n"
 
 
 def derive_hierarchy(

@@ -28,7 +28,7 @@ class MatFile:
 
     def _array(self, key: str) -> np.ndarray:
         if key not in self:
-            raise FlpnError(f"{self.path}: there is no `{key}` in this file.")
+            raise FlpnError(f"{self.path}: there is no `{key}` in this file. Is it the right one, and whole?")
         return np.asarray(self._arrays[key])
 
     def _numbers(self, key: str) -> np.ndarray:

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+import nesy
+from flpn.data import draw_creatures, open_image, read_dataset
+from flpn.errors import FlpnError
+
+RED, GREY, WHITE = (255, 0, 0), (128, 128, 128), (255, 255, 255)
+
+
+def filled(mode, value):
+    return Image.new(mode, (8, 4), value)
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "options", "colour"),
+    [
+        ("grey.JPG", filled("L", 128), {}, GREY),
+        ("bits.png", filled("1", 1), {}, WHITE),
+        ("print.jpg", filled("CMYK", (0, 255, 255, 0)), {}, RED),
+        ("palette.gif", filled("P", RED), {}, RED),
+        ("clear-palette.png", filled("P", RED), {"transparency": 0}, WHITE),
+        ("clear.png", filled("RGBA", (0, 0, 0, 0)), {}, WHITE),
+        ("half-clear.png", filled("LA", (0, 127)), {}, GREY),
+        ("deep.png", filled("I;16", 32896), {}, GREY),
+        ("deep.tif", filled("I;16B", 32896), {}, GREY),
+        ("float.tif", filled("F", 0.5), {}, GREY),
+        ("misnamed.jpg", filled("RGB", RED), {"format": "png"}, RED),
+    ],
+)
+def test_every_mode_gives_the_colour_that_a_viewer_shows(tmp_path, name, image, options, colour):
+    image.save(tmp_path / name, **options)
+    opened = open_image(tmp_path / name)
+    assert opened.mode == "RGB"
+    np.testing.assert_allclose(opened.getpixel((3, 2)), colour, atol=2)
+
+
+def test_a_turned_camera(tmp_path):
+    image, exif = Image.new("RGB", (64, 32), WHITE), Image.Exif()
+    image.paste(RED, (0, 0, 32, 32))
+    exif[ExifTags.Base.Orientation] = 6
+    image.save(tmp_path / "turned.jpg", exif=exif)
+    upright = open_image(tmp_path / "turned.jpg")
+    assert upright.size == (32, 64)
+    np.testing.assert_allclose(upright.getpixel((16, 8)), RED, atol=3)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+@pytest.mark.parametrize("kept", [0, 0.05, 0.5])
+def test_a_corrupt_image_is_named(tmp_path, suffix, kept):
+    path = tmp_path / f"cut.{suffix}"
+    Image.effect_noise((64, 64), 50).save(path)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(FlpnError, match=f"cut.{suffix}: "):
+        open_image(path)
+
+
+def test_creatures_show_just_their_attributes_where_they_say(tmp_path):
+    creatures = draw_creatures(tmp_path, images_per_kind=2)
+    data = read_dataset(tmp_path)
+    assert (len(data.images), data.seen.sum(), len(data.test_unseen)) == (60, 24, 12)
+    assert nesy.load(data.kb).sorts["Class"] == data.class_names
+    differences = np.abs(data.attributes[:, None] - data.attributes).sum(axis=2)
+    assert differences[~np.eye(30, dtype=bool)].min() >= 3
+    for image, label in zip(data.images, data.labels, strict=True):
+        shown = [creatures.mask(image, name).any() for name in data.attribute_names]
+        assert shown == data.attributes[label].tolist()
+        if (wings := creatures.mask(image, "wings")).any():
+            red, _, blue = np.median(np.asarray(open_image(image))[wings], axis=0)
+            assert blue > 2 * red
+
+
+def test_the_seed_decides_the_creatures_and_nothing_is_overwritten(tmp_path):
+    first, again, other = (
+        next(iter(draw_creatures(tmp_path / name, seed, images_per_kind=1).places)).read_bytes()
+        for name, seed in [("first", 0), ("again", 0), ("other", 1)]
+    )
+    assert first == again != other
+    with pytest.raises(FlpnError, match="already exists"):
+        draw_creatures(tmp_path / "first")
