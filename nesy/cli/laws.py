@@ -15,10 +15,13 @@ def laws(
     ] = None,
 ) -> None:
     """Show which laws of logic a semantics obeys, with counterexamples, and how it learns."""
+    import torch
+
     from nesy.semantics import SEMANTICS
     from nesy.testing import find_laws
     from nesy.testing.tables import in_detail, side_by_side
 
+    torch.set_num_threads(1)  # the tensors are small, and on a busy machine threads wait for each other
     if semantics is None:
         show(side_by_side({name: each() for name, each in SEMANTICS.items()}))
         show("\nFor counterexamples, run `nesy laws --semantics NAME`.")

@@ -91,9 +91,9 @@ class Semantics:
     def _swapped(
         self, kind: str, new: str | Aggregator, old: str | Aggregator, extreme: str
     ) -> str | Aggregator:
-        """Keeps the laws true of the new aggregator. Of a user's own, nothing is assumed."""
+        """Keeps the laws true of the new aggregator. A user's own is taken to be some mean."""
         if isinstance(new, Aggregator):
-            self.laws -= {Law.RANGE, Law.MONOTONICITY, Law.DUALITY, Law.LIMITS, *SPLITS[kind]}
+            self.laws -= {Law.DUALITY, Law.LIMITS, *SPLITS[kind]}
         elif one_of(f"aggregator for `{kind}`", new, ("pmean", "mean", extreme)) != old:
             if new == "mean":
                 self.laws -= {Law.LIMITS}

@@ -52,6 +52,7 @@ PLANNER_LAWS = frozenset(
         Law.COMMUTATIVITY,
         Law.ASSOCIATIVITY,
         Law.IDENTITY,
+        Law.MONOTONICITY,
         Law.DE_MORGAN,
         Law.EXISTS_SPLITS_OVER_AND,
         Law.FORALL_SPLITS_OVER_OR,
