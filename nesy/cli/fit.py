@@ -31,7 +31,7 @@ def fit(
         problem = "exists already" if out.exists() else "is in a folder that does not exist"
         raise typer.BadParameter(f"{out} {problem}.", param_hint="--out")
     kb, groundings = load_with_data(file, data)
-    fitting = Fit(kb, semantics_named(semantics), groundings, steps=steps, seed=seed)
+    fitting = Fit(kb, semantics_named(semantics), groundings, groundings.sizes, steps=steps, seed=seed)
     console = Console(stderr=True)
     for _ in track(range(steps), "Fitting", console=console, transient=True, disable=not console.is_terminal):
         fitting.step()

@@ -6,6 +6,6 @@ import typer
 def lsp(stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True) -> None:
     """Serve editors by the Language Server Protocol, on standard input and output."""
     # Some editors pass --stdio unasked, so it is accepted.
-    from nesy.editor.server import KBServer
+    from nesy.editor.server import server
 
-    KBServer().start_io()
+    server.start_io()

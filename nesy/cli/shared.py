@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from nesy.errors import KBError
 
 if TYPE_CHECKING:
+    from nesy.data.groundings import Data
     from nesy.knowledge import KnowledgeBase
     from nesy.semantics import Semantics
 
@@ -38,15 +39,20 @@ def semantics_named(name: str) -> Semantics:
         raise typer.BadParameter(str(error), param_hint="--semantics") from None
 
 
-def load_with_data(file: Path, data: Path | None) -> tuple[KnowledgeBase, dict[str, Any]]:
+def load_with_data(file: Path, data: Path | None) -> tuple[KnowledgeBase, Data]:
     """The knowledge base, with the names that the data gives to members of its open sorts, and the data."""
-    from nesy.data import read_data
     from nesy.knowledge import load
 
-    kb = load(file)
+    kb = load(file)  # before torch is imported, so that a faulty file is refused at once
+
+    import torch
+
+    from nesy.data import read_data
+    from nesy.data.groundings import Data
+
     if data is None:
-        return kb, {}
-    groundings = read_data(data, kb)
+        return kb, Data()
+    groundings = read_data(data, kb, dtype=torch.float64)  # so that comparisons see the numbers as written
     # A file that orders or adds the members of such a sort has no use for their names.
     with suppress(KBError):
         kb = load(file, members=groundings.members) if groundings.members else kb

@@ -140,6 +140,13 @@ class Library:
             return next((each for each in valued if _signature(each) == _signature(outer)), outer)
         return outer
 
+    def way_to(self, file: str, source: Source) -> Span:
+        """The include in `source` that leads to a file, or else its start."""
+        for statement, target in self.targets.items():
+            if statement.source is source and any(each.name == file for each in self._reach(target)):
+                return statement.name
+        return Span(source, 0, 0)
+
     def _reach(self, source: Source) -> set[Source]:
         reached, pending = {source}, [source]
         while pending:

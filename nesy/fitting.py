@@ -1,0 +1,81 @@
+"""Learns a table for each pred that the data leaves open."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import nesy
+from nesy.errors import GroundingError, TooLargeError
+from nesy.knowledge import KnowledgeBase
+from nesy.logic.symbols import Sort, Symbol
+from nesy.semantics import Semantics
+
+CELL_LIMIT = 10**8
+LEARNING_RATE = 0.1
+START_SPREAD = 0.1  # of the logits: truths start near 0.5, but apart, or symmetric axioms could not move them
+
+
+class Fit:
+    """One logit for each tuple of each open pred, trained by Adam on the theory's loss."""
+
+    def __init__(
+        self,
+        kb: KnowledgeBase,
+        semantics: Semantics,
+        groundings: Mapping[str, Any],
+        sizes: Mapping[str, int],
+        *,
+        steps: int,
+        seed: int,
+    ) -> None:
+        self.theory, self.groundings = kb.compile(semantics), groundings
+        preds = (symbol for symbol in kb.symbols.values() if symbol.kind == "pred")
+        learned = [pred for pred in preds if pred.name in self.theory.needs and pred.name not in groundings]
+        if not learned:
+            raise GroundingError("there is nothing to learn: no axiom uses a pred that has no grounding.")
+        generator = torch.Generator().manual_seed(seed)
+        self.logits = {
+            pred.name: (START_SPREAD * torch.randn(_shape(pred, sizes), generator=generator)).requires_grad_()
+            for pred in learned
+        }
+        # The loss is a mean over tuples, so in a large table each gradient is far below Adam's usual epsilon.
+        self.optimizer = torch.optim.Adam(self.logits.values(), LEARNING_RATE, betas=(0.9, 0.99), eps=1e-15)
+        self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.optimizer, steps)
+
+    def evaluate(self) -> Any:
+        learned = {name: nesy.sigmoid(logits) for name, logits in self.logits.items()}
+        return self.theory(**self.groundings, **learned)
+
+    def step(self) -> None:
+        self.optimizer.zero_grad()
+        loss = self.evaluate().loss
+        if loss.requires_grad:
+            loss.backward()
+        self.optimizer.step()
+        self.schedule.step()
+
+    def tables(self) -> dict[str, Tensor]:
+        """The truths learned so far."""
+        return {name: logits.detach().sigmoid() for name, logits in self.logits.items()}
+
+
+def _shape(pred: Symbol, sizes: Mapping[str, int]) -> list[int]:
+    shape = []
+    for sort in pred.arguments:
+        if not isinstance(sort, Sort):
+            raise GroundingError(f"`{pred.declaration}` takes numbers, so it has no table to learn.")
+        if sort.members is None and sort.name not in sizes:
+            raise GroundingError(
+                f"`{pred.declaration}` needs the size of {sort.name}. "
+                f'List its members in the file, or give data such as {{"{sort.name}": 10}}.'
+            )
+        shape.append(sizes[sort.name] if sort.members is None else len(sort.members))
+    if not 0 <= math.prod(shape) <= CELL_LIMIT or min(shape, default=0) < 0:
+        raise TooLargeError(
+            f"`{pred.declaration}` would be a table of shape {shape}, and the limit is {CELL_LIMIT:,} cells. "
+            "Ground it with a network, from Python."
+        )
+    return shape
