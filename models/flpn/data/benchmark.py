@@ -125,7 +125,8 @@ def _check_splits(
 def _locate(recorded: list[tuple[str, ...]], root: Path, unlabelled: set[Path]) -> tuple[Path, ...] | None:
     """Where the recorded files are now, or None if none of them is here."""
     index = ImageIndex(root, (image for image in find_images(root) if image not in unlabelled))
-    found = [index.closest(parts) for parts in recorded]
+    entries = list(dict.fromkeys(recorded))
+    found = [index.closest(parts) for parts in entries]
     if not any(images for _, images in found):
         return None
     # A missing `zebra/1.jpg` must not pass for `horse/1.jpg`, so each image goes to the entry that fits best.
@@ -136,14 +137,15 @@ def _locate(recorded: list[tuple[str, ...]], root: Path, unlabelled: set[Path]) 
     owned = [[image for image in images if best[image] == length] for length, images in found]
     owners = Counter(image for images in owned for image in images)
     owned = [[image for image in images if owners[image] == 1] for images in owned]
-    if missing := ["/".join(parts[-2:]) for parts, images in zip(recorded, owned, strict=True) if not images]:
-        share = f"{len(missing)} of the {len(recorded)} images in res101.mat"
+    if missing := ["/".join(parts[-2:]) for parts, images in zip(entries, owned, strict=True) if not images]:
+        share = f"{len(missing)} of the {len(entries)} images in res101.mat"
         raise FlpnError(f"{root}: {share} are missing: {listing(missing)}.")
     if copies := next((images for images in owned if len(images) > 1), None):
         raise FlpnError(
             f"{root}: an image is here more than once: {listing(copies)}. Keep one copy of them all."
         )
-    return tuple(images[0] for images in owned)
+    located = {parts: images[0] for parts, images in zip(entries, owned, strict=True)}
+    return tuple(located[parts] for parts in recorded)
 
 
 def _features(path: Path, count: int, looked_for: list[tuple[str, ...]]) -> NDArray[np.float32]:
