@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from nesy.kernels.basics import Dims
-from nesy.kernels.rings import Ring
+from nesy.kernels.basics import Dims, widest
+from nesy.kernels.rings import SUMS, Ring
 
 TABULATED_CELLS = 1 << 18
 
@@ -74,54 +74,79 @@ def _sources(chain: tuple[Link, ...], targets: Tensor) -> list[Tensor]:
 
 
 @lru_cache(maxsize=32)
-def _sources_of_all(chain: tuple[Link, ...], span: int, device: torch.device) -> Tensor:
+def _tabulated(chain: tuple[Link, ...], span: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The sources and the count of tuples for every target from −1 to one past `span`."""
     with torch.inference_mode(False):
-        return torch.cat(_sources(chain, torch.arange(-1, span + 2, device=device)), 1)
+        sources = _sources(chain, torch.arange(-1, span + 2, device=device))
+        return torch.cat(sources, 1), _count(chain, sources)
+
+
+def _run(
+    ring: Ring, chain: Sequence[Link], sources: Sequence[Tensor], factors: dict[int, Tensor], sums: Tensor
+) -> Tensor:
+    for link, source in zip(chain, sources, strict=True):
+        sums = pad(sums, (0, 1), value=ring.zero).gather(1, source).view(len(sums), link.width, link.size)
+        if link.variable in factors:
+            sums = ring.times(sums, factors[link.variable])
+        sums = ring.sum(sums, (2,)).squeeze(2)
+    return sums
+
+
+def _count(chain: Sequence[Link], sources: Sequence[Tensor]) -> Tensor:
+    ones = sources[0].new_ones((len(sources[0]), 1), dtype=widest(sources[0]))
+    return _run(SUMS, chain, sources, {}, ones)
 
 
 class Chain:
-    """A network whose factors have the dims of `target`, then the variable that `owners` names.
-
-    Variables count from 0. With `at_most` the sum may also fall short of the target.
-    """
+    """The tuples with Σ cᵢ·vᵢ = target, or with `at_most` ≤ target. Variables count from 0."""
 
     def __init__(
-        self,
-        coefficients: tuple[int, ...],
-        sizes: tuple[int, ...],
-        owners: tuple[int, ...],
-        target: Tensor,
-        at_most: bool = False,
+        self, coefficients: tuple[int, ...], sizes: tuple[int, ...], target: Tensor, at_most: bool = False
     ) -> None:
-        self.sizes, self.owners, self.shape = sizes, owners, target.shape
+        self.sizes, self.shape = sizes, target.shape
         self.links = links(coefficients, sizes, at_most)
         spans = [coefficient * (size - 1) for coefficient, size in zip(coefficients, sizes, strict=True)]
         span = sum(map(abs, spans))
         lowest = sum(part for part in spans if part < 0)
         targets = (target - lowest if lowest else target).reshape(-1).clamp(-1, span if at_most else span + 1)
         cells = [link.width * link.size for link in self.links]
+        self._counts = None
         if (span + 3) * sum(cells) <= TABULATED_CELLS:
-            rows = _sources_of_all(self.links, span, target.device).index_select(0, targets + 1)
-            self.sources: Sequence[Tensor] = rows.split_with_sizes(cells, 1)
+            sources, counts = _tabulated(self.links, span, target.device)
+            rows = targets + 1
+            self.sources: Sequence[Tensor] = sources.index_select(0, rows).split_with_sizes(cells, 1)
+            self._counts = counts.index_select(0, rows)
         else:
             self.sources = _sources(self.links, targets)
 
+    def count(self) -> Tensor:
+        return (_count(self.links, self.sources) if self._counts is None else self._counts).view(self.shape)
+
+    def over(self, owners: tuple[int, ...]) -> "ChainNetwork":
+        return ChainNetwork(self, owners)
+
+
+@dataclass(frozen=True)
+class ChainNetwork:
+    """Each factor has the dims of the target, then that of the variable which `owners` names."""
+
+    chain: Chain
+    owners: tuple[int, ...]
+
     @property
     def dims(self) -> Dims:
-        return (len(self.shape),)
+        return (len(self.chain.shape),)
 
     def tuples(self, factors: Sequence[Tensor]) -> float:
-        return math.prod(map(float, self.sizes))
+        return math.prod(map(float, self.chain.sizes))
 
     def __call__(self, ring: Ring, factors: Sequence[Tensor]) -> Tensor:
-        rows = self.shape.numel()
-        sums = factors[0].new_full((rows, 1), ring.one)
-        for link, sources in zip(self.links, self.sources, strict=True):
-            sums = pad(sums, (0, 1), value=ring.zero).gather(1, sources).view(rows, link.width, link.size)
-            if own := [f for f, owner in zip(factors, self.owners, strict=True) if owner == link.variable]:
-                factor = reduce(ring.times, own)
-                if factor.shape[:-1] != self.shape:
-                    factor = factor.expand(*self.shape, -1)
-                sums = ring.times(sums, factor.reshape(rows, 1, factor.shape[-1]))
-            sums = ring.sum(sums, (2,)).squeeze(2)
-        return sums.view(self.shape)
+        shape = self.chain.shape
+        owned: dict[int, Tensor] = {}
+        for factor, owner in zip(factors, self.owners, strict=True):
+            if factor.shape[:-1] != shape:
+                factor = factor.expand(*shape, -1)
+            factor = factor.reshape(shape.numel(), 1, factor.shape[-1])
+            owned[owner] = ring.times(owned[owner], factor) if owner in owned else factor
+        ones = factors[0].new_full((shape.numel(), 1), ring.one)
+        return _run(ring, self.chain.links, self.chain.sources, owned, ones).view(shape)

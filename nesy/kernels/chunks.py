@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nesy.errors import TooLargeError
+
 Axes = tuple[int | None, ...]  # per dim of a tensor: the chunked axis that it lies along, if any
 
 
@@ -94,3 +96,12 @@ def in_chunks(
         whole = body(*(size for size, _ in steps), *tensors)
         return torch.as_tensor(whole, dtype=None if isinstance(whole, Tensor) else torch.float64)[..., None]
     return _Recomputed.apply(_Loop(body, steps, output, [axes for _, axes in inputs]), *tensors)
+
+
+def refuse_above(limit: float, tuples: int, what: str) -> None:
+    if tuples > limit:
+        raise TooLargeError(
+            f"{what} needs {tuples:,} tuples evaluated one by one, and the limit is {limit:.0e}. "
+            "Pass smaller batches, guard it with a sparse relation (`nesy.tuples`), or write its body "
+            "as a clause under `product`, which splits. `explain` shows the step."
+        )

@@ -1,17 +1,10 @@
-"""Choosing, counting and regrouping tuples."""
+"""Choosing and regrouping tuples."""
 
 import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-
-from nesy.kernels.basics import Dims, Number, cheap_to_read, widest
-from nesy.kernels.rings import SUMS, Network
-
-
-def admitted(mask: Tensor) -> tuple[Tensor, ...]:
-    return mask.nonzero(as_tuple=True)
 
 
 def density(mask: Tensor) -> float:
@@ -44,15 +37,6 @@ def every_tuple(sizes: Sequence[int], device: torch.device) -> tuple[Tensor, ...
 
 def never_empty(table: Tensor) -> Tensor:
     """A table with a row to read even if a sort is empty. No admitted tuple reads it."""
+    if table.numel():
+        return table
     return table.new_zeros([max(size, 1) for size in table.shape]) + table.sum().to(table.dtype)
-
-
-def count(mask: Tensor, dims: Dims) -> Number:
-    if len(dims) < mask.ndim:
-        return mask.sum(dims, dtype=widest(mask)) if dims else mask.to(widest(mask))
-    return int(mask.count_nonzero()) if cheap_to_read(mask) else mask.sum(dtype=widest(mask))
-
-
-def count_product(network: Network, *masks: Tensor) -> Tensor:
-    exact = torch.float32 if network.tuples(masks) < 1 << 24 and cheap_to_read(masks[0]) else widest(masks[0])
-    return network(SUMS, [mask.to(exact) for mask in masks]).to(widest(masks[0]))

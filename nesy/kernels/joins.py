@@ -43,7 +43,7 @@ class Tuples:
         return cls(tuple(column.contiguous() for column in columns), tuple(sizes))
 
     def __len__(self) -> int:
-        return len(self.columns[0])
+        return len(self.columns[0]) if self.columns else 1
 
     def find(self, *columns: Tensor) -> Tensor:
         """The row of each tuple, or `len(self)` for one that is missing. The columns broadcast."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from nesy.kernels.folds import log_sum_exp
 
@@ -25,6 +26,11 @@ class _Log(torch.autograd.Function):
 def log(x: Tensor, source: torch.dtype | None = None) -> Tensor:
     """The logarithm, with gradient 0 at 0, and elsewhere one that is finite in the `source` type."""
     return _Log.apply(x, torch.finfo(source or x.dtype).tiny)
+
+
+def sigmoid(logits: Tensor) -> Tensor:
+    """`torch.sigmoid` has gradient 0 once it rounds to 1, which is within float32's precision only."""
+    return logsigmoid(logits).exp() if logits.dtype == torch.float64 else logits.sigmoid()
 
 
 def softmax_complement(truths: Tensor) -> Tensor:

@@ -7,6 +7,16 @@ from torch import Tensor
 from nesy.kernels.basics import widest
 
 
+def scalar(number: float, device: torch.device) -> Tensor:
+    """Filled on the device: a copy from Python's memory would wait for it."""
+    wide = torch.float64 if isinstance(number, float) and device.type != "mps" else None
+    return torch.full((), number, dtype=wide, device=device)
+
+
+def at_least_single(x: Tensor) -> Tensor:
+    return x if x.dtype == torch.float64 else x.float()
+
+
 def real(x: Tensor) -> Tensor:
     """PyTorch would make an integer a float32, which is inexact from 2^24."""
     return x.to(widest(x))

@@ -1,0 +1,55 @@
+"""The theory in a module that `nesy compile --emit python` wrote."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from nesy.knowledge import parse
+from nesy.logic.symbols import Sort
+from nesy.logic.tree import Apply, Atom, Node, Not, Truth, Var
+from nesy.planner.lookups import ready_name
+from nesy.planner.nodes import Table
+from nesy.planner.program import Output
+from nesy.result import Result
+from nesy.runtime.batches import Batch
+from nesy.runtime.faults import check
+from nesy.semantics import Semantics
+from nesy.theory import Theory
+
+
+class ExportedTheory(Theory):
+    """Evaluates its axioms with the module's `run`. Its semantics may change only in its settings."""
+
+    def __init__(
+        self, text: str, semantics: Semantics, axioms: Sequence[str], run: Callable[..., Any]
+    ) -> None:
+        super().__init__(parse(text), semantics, only=axioms)
+        self.run, self._structure = run, semantics.structure
+        outputs = []
+        for symbol in self._compiled.job.batch.symbols:
+            variables = tuple(
+                Var(f"x{at}", s) for at, s in enumerate(symbol.arguments) if isinstance(s, Sort)
+            )
+            nodes: dict[str, Node] = {
+                symbol.name: (Apply if symbol.kind == "func" else Atom)(symbol, variables)
+            }
+            if symbol.kind == "pred":
+                atom = Atom(symbol, variables)
+                nodes |= {
+                    ready_name(symbol, True, True): Not(atom),
+                    ready_name(symbol, False, False): Truth(atom),
+                }
+            outputs += [
+                Output(name, Table(variables, node), f"`{symbol.name}`") for name, node in nodes.items()
+            ]
+        self._tables = Batch(outputs, lambda table, _: table)
+
+    def _evaluate(self, groundings: Mapping[str, Any]) -> Result:
+        if self.semantics.structure != self._structure:
+            raise ValueError(f"this module was not compiled for {self.semantics!r}: compile it again")
+        call, job = self._call(groundings), self._compiled.job
+        call.prepare(job)
+        check(call, job)
+        dtype = call.result_type(job)
+        values = call.run_function(call.program(self._tables).run, call.cells(self._tables), dtype)
+        tables = {output.name: value for output, value in zip(self._tables.outputs, values, strict=True)}
+        return Result(call, self._compiled, call.run_function(self.run, tables, dtype))

@@ -1,0 +1,106 @@
+"""The planner: each node goes to the code for its kind, and each quantifier to the first rule that applies."""
+
+from nesy.logic.symbols import Numeric
+from nesy.logic.tree import Formula, Node, Term, type_of
+from nesy.planner import chunking, connectives, contracting, gathering, joining, lookups, terms
+from nesy.planner.context import Context
+from nesy.planner.frames import Frame, Value
+from nesy.planner.nodes import Aggregate, Aggregation, Count, Rows, Some, Table, and_operands
+from nesy.planner.rows import rows
+from nesy.planner.totals import Total, dense
+from nesy.semantics import Maximum
+
+RULES = (
+    joining.join,
+    contracting.chain,
+    joining.solve,
+    joining.group,
+    joining.cases,
+    gathering.shrink,
+    contracting.contract,
+    gathering.gather,
+    chunking.chunk,
+)
+
+
+def _plan(total: Total) -> Value:
+    for rule in RULES:
+        if value := rule(total):
+            return value
+    return dense(total)
+
+
+class Planner(Context):
+    def output(self, node: Node) -> str:
+        """Source for one of the function's results."""
+        if isinstance(node, Rows):
+            return rows(self, node)
+        variables = node.variables if isinstance(node, Table) else ()
+        node = node.node if isinstance(node, Table) else node
+        frame = self.bind(self.root, variables)
+        axes = [frame.axis[variable] for variable in variables]
+        self.refuse_above(frame, axes, self.most_rows * 64)
+        if isinstance(node, Formula):
+            return frame.expanded(self.value(node, frame), axes)
+        assert isinstance(node, Term)
+        if isinstance(node, Count) and not axes:
+            return self.value(node, frame).code
+        return frame.expanded(
+            lookups.as_tensor(self.value(node, frame), frame), axes, type_of(node) is Numeric.VECTOR
+        )
+
+    def compute(self, node: Node, frame: Frame) -> Value:
+        match node:
+            case Aggregate():
+                return self._aggregate(node, frame)
+            case Count():
+                return self._count(node, frame, shown=True)
+            case Some(variables, conjuncts):
+                count = self._count(Count(variables, conjuncts), frame, shown=True)
+                if count.axes:
+                    return frame.pointwise("{} > 0", "some", count)
+                return frame.let(f"counts({count.code}, device) > 0", "some")
+            case Term():
+                return terms.term(self, node, frame)
+            case Formula():
+                return (connectives.mask if node.crisp else connectives.connective)(self, node, frame)
+        raise TypeError(f"cannot plan a {type(node).__name__}")
+
+    def _count(self, node: Count, frame: Frame, shown: bool) -> Value:
+        if node not in frame.values:
+            inner = self.bind(frame, node.variables)
+            summed = frozenset(inner.axis[variable] for variable in node.variables)
+            frame.values[node] = _plan(
+                Total(self, inner, "counting", summed, node.conjuncts, (), _plan, shown=shown)
+            )
+        return frame.values[node]
+
+    def _aggregate(self, node: Aggregate, frame: Frame) -> Value:
+        kind = node.aggregation.kind
+        example, aggregator = self.normalizer.aggregators[kind], self._aggregator(node.aggregation)
+        inner = self.bind(frame, node.variables)
+        total = _plan(
+            Total(
+                self,
+                inner,
+                aggregator,
+                frozenset(inner.axis[variable] for variable in node.variables),
+                node.conjuncts + node.support,
+                and_operands(node.body) or (node.body,) if self.normalizer.splits[kind] else (node.body,),
+                _plan,
+                has_matmul=not isinstance(example, Maximum),
+            )
+        )
+        if not example.needs_count:
+            return frame.pointwise(f"{aggregator}.mean({{}}, 1)", kind, total)
+        count = self._count(Count(node.variables, node.conjuncts), frame, shown=False)
+        return frame.pointwise(f"{aggregator}.mean({{}}, {{}})", f"{kind}_value", total, count)
+
+    def _aggregator(self, how: Aggregation) -> str:
+        if how.kind == "worst":
+            text = "Maximum()" if self.normalizer.logarithmic else "Maximum(semantics.conjunction)"
+        else:
+            given = (("p", how.p), ("alpha", how.alpha))
+            options = (f"{key}={self.value(setting, self.root).code}" for key, setting in given if setting)
+            text = f"semantics.{how.kind}({', '.join(options)})"
+        return self.root.block.let(text, how.kind, named=True)

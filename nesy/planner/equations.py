@@ -1,0 +1,132 @@
+"""Comparisons between integers, read as linear equations in some variables."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from nesy.logic.symbols import Numeric, Sort
+from nesy.logic.tree import (
+    Arithmetic,
+    Builtin,
+    Cast,
+    Compare,
+    Constant,
+    Formula,
+    Param,
+    Size,
+    Term,
+    Var,
+    type_of,
+    walk,
+)
+
+INT = Numeric.INT
+
+
+def integer(value: int) -> Constant:
+    return Constant(value, INT)
+
+
+def _sum(parts: Iterable[tuple[int, Term]]) -> Term:
+    signed = [
+        (
+            "+" if scale > 0 else "-",
+            term if abs(scale) == 1 else Arithmetic(("*",), (integer(abs(scale)), term), INT),
+        )
+        for scale, term in parts
+        if scale and term is not integer(0)
+    ]
+    signed.sort(key=lambda part: part[0])
+    if not signed or signed[0][0] == "-":
+        signed.insert(0, ("+", integer(0)))
+    signs, terms = zip(*signed, strict=True)
+    return Arithmetic(signs[1:], terms, INT) if len(terms) > 1 else terms[0]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Σ coefficient·variable equals, or is at most, a target without those variables."""
+
+    coefficients: dict[Var, int]
+    target: Term
+    at_most: bool
+
+
+def _expand(term: Term, scale: int, unknowns: Collection[Var]) -> list[tuple[int, Term]]:
+    match term:
+        case _ if term.free.isdisjoint(unknowns):
+            pass
+        case Builtin("neg", (operand,)):
+            return _expand(operand, -scale, unknowns)
+        case Arithmetic(operators, operands) if operators[0] in "+-":
+            scales = (scale if sign == "+" else -scale for sign in ("+", *operators))
+            return [part for s, t in zip(scales, operands, strict=True) for part in _expand(t, s, unknowns)]
+        case Arithmetic(operators, operands) if set(operators) == {"*"}:
+            others = [operand for operand in operands if not isinstance(operand, Constant)]
+            if len(others) == 1:
+                for operand in operands:
+                    scale *= int(operand.value) if isinstance(operand, Constant) else 1
+                return _expand(others[0], scale, unknowns)
+    return [(scale, term)]
+
+
+def between_integers(conjunct: Formula, fractional: Collection[str]) -> bool:
+    """Members count as integers: they are coded as such."""
+    return (
+        isinstance(conjunct, Compare)
+        and Numeric.REAL not in (type_of(conjunct.left), type_of(conjunct.right))
+        and not (fractional and any(isinstance(n, Param) and n.name in fractional for n in walk(conjunct)))
+    )
+
+
+def linear(conjunct: Formula, unknowns: Collection[Var], fractional: Collection[str]) -> Linear | None:
+    """The conjunct as linear in those unknowns that it uses only linearly."""
+    if (
+        not isinstance(conjunct, Compare)
+        or conjunct.operator == "!="
+        or not between_integers(conjunct, fractional)
+    ):
+        return None
+    sign = -1 if conjunct.operator[0] == ">" else 1
+    parts = _expand(conjunct.left, sign, unknowns) + _expand(conjunct.right, -sign, unknowns)
+    entangled = frozenset().union(*(term.free for _, term in parts if not isinstance(term, Var)))
+    coefficients: dict[Var, int] = {}
+    rest = [(-1, integer(1))] if conjunct.operator in ("<", ">") else []
+    for scale, term in parts:
+        if isinstance(term, Var) and term in unknowns and term not in entangled:
+            coefficients[term] = coefficients.get(term, 0) + scale
+        else:
+            rest.append((-scale, term))
+    coefficients = {variable: scale for variable, scale in coefficients.items() if scale}
+    return Linear(coefficients, _sum(rest), conjunct.operator != "==") if coefficients else None
+
+
+def within(term: Term, sort: Sort) -> tuple[Formula, Formula]:
+    end = integer(sort.members.stop) if isinstance(sort.members, range) else Size(sort)
+    return Compare(">=", term, integer(sort.low)), Compare("<", term, end)
+
+
+def solution(
+    conjunct: Formula, unknowns: Collection[Var], fractional: Collection[str]
+) -> tuple[Var, Term, tuple[Formula, ...]] | None:
+    """An unknown that the conjunct determines, its value, and when that value is in its sort."""
+    equation = linear(conjunct, unknowns, fractional)
+    if equation is None or equation.at_most:
+        return None
+    for variable, scale in reversed(equation.coefficients.items()):
+        if abs(scale) == 1:
+            others = [
+                (-scale * c, other) for other, c in equation.coefficients.items() if other is not variable
+            ]
+            value = _sum([*_expand_all(equation.target, scale), *others])
+            if type_of(value) is variable.sort:
+                return variable, value, ()
+            return variable, Cast(value, variable.sort), within(value, variable.sort)
+    return None
+
+
+def _expand_all(target: Term, scale: int) -> list[tuple[int, Term]]:
+    """Undoes `_sum`, so that −(0 − t) is t again, with its sort."""
+    if isinstance(target, Arithmetic) and target.operators[0] in "+-":
+        signs = ("+", *target.operators)
+        return [(scale if sign == "+" else -scale, t) for sign, t in zip(signs, target.operands, strict=True)]
+    return [(scale, target)]

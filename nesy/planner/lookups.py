@@ -1,0 +1,144 @@
+"""Reading tables: functions, relations, and predicates in either polarity and either space."""
+
+from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.tree import Apply, Atom, Constant, Term, Var
+from nesy.planner.code import quoted
+from nesy.planner.context import Context
+from nesy.planner.frames import Frame, Value, expected, most, ordered
+
+# By encoding: the truth, its complement, and their logarithms.
+LITERALS = {
+    "truth": ("{0}", "1 - {0}", "log({0}, {1}.dtype)", "log(1 - {0})"),
+    "sigmoid": ("sigmoid({0})", "sigmoid(-{0})", "logsigmoid({0})", "logsigmoid(-{0})"),
+    "log_truth": ("{0}.exp()", "-{0}.expm1()", "{0}", "log(-{0}.expm1(), {1}.dtype)"),
+    "softmax": (
+        "{0}.softmax(-1)",
+        "softmax_complement({0})",
+        "{0}.log_softmax(-1)",
+        "log_softmax_complement({0})",
+    ),
+}
+
+
+def ready_name(symbol: Symbol, negated: bool, gradient: bool) -> str:
+    """An exported plan is given each literal, whatever the grounding that it came from."""
+    return ("not " * negated if gradient else "truth of ") + symbol.name
+
+
+def as_tensor(value: Value, frame: Frame) -> Value:
+    return frame.let(f"scalar({value.code}, device)", "number") if value.number else value
+
+
+def position(context: Context, term: Term, sort: Sort, frame: Frame) -> Value:
+    """Where along its sort a member stands."""
+    if isinstance(term, Constant):
+        return Value(str(int(term.value) - sort.low), number=True)
+    if isinstance(term, Var) and frame.axis[term].kind == "sort":
+        axis = frame.axis[term]
+        return Value(
+            context.root.block.let(f"torch.arange({axis.size}, device=device)", term.name),
+            (axis,),
+            counts_up=True,
+        )
+    member = as_tensor(context.value(term, frame), frame)
+    return frame.pointwise(f"{{}} - {sort.low}", "position", member) if sort.low else member
+
+
+def positions(context: Context, node: Atom | Apply, frame: Frame) -> list[Value]:
+    pairs = zip(node.arguments, node.symbol.arguments, strict=True)
+    return [position(context, term, sort, frame) for term, sort in pairs if isinstance(sort, Sort)]
+
+
+def _raw(context: Context, symbol: Symbol, gradient: bool) -> str:
+    text = context.table(symbol) + ".values" * bool(context.situation.forms[symbol].keyed)
+    floats = symbol.kind == "pred" or symbol.result in (Numeric.REAL, Numeric.VECTOR)
+    if floats and not gradient:
+        text += ".detach()"
+    return context.root.block.let(text, symbol.name, gradient=floats and gradient)
+
+
+def _search(frame: Frame, tuples: str, method: str, keys: list[Value], hint: str) -> Value:
+    holes = ", ".join("{}" for _ in keys)
+    table = frame.block.let(tuples, hint, gradient=False)
+    return frame.pointwise(f"{table}.{method}({holes})", hint, *(as_tensor(key, frame) for key in keys))
+
+
+def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Value:
+    """A view of the table where the arguments are variables and constants, otherwise a gather."""
+    symbol, places = node.symbol, positions(context, node, frame)
+    if keyed := context.situation.forms[symbol].keyed:
+        places[:keyed] = [_search(frame, context.table(symbol) + ".tuples", "find", places[:keyed], "row")]
+    empty = any(isinstance(sort, Sort) and not context.situation.sizes[sort] for sort in symbol.arguments)
+    spanned = [axis for place in places for axis in place.axes]
+    whole = [place.counts_up and spanned.count(place.axes[0]) == 1 and not empty for place in places]
+    if empty:
+        table = frame.block.let(f"never_empty({table})", symbol.name)
+    if any(place.number for place in places):
+        table = frame.block.let(
+            f"{table}[{', '.join(p.code if p.number else ':' for p in places)}]", symbol.name
+        )
+    dims = [(place, is_whole) for place, is_whole in zip(places, whole, strict=True) if not place.number]
+    picked = [dim for dim, (_, is_whole) in enumerate(dims) if not is_whole]
+    kept = [place.axes[0] for place, is_whole in dims if is_whole]
+    if not picked:
+        return Value(table, tuple(kept))
+    indices = [dims[dim][0] for dim in picked]
+    if len(indices) == 1 and len(indices[0].axes) == 1:
+        kept.insert(picked[0], indices[0].axes[0])
+        return frame.let(f"{table}.index_select({picked[0]}, {indices[0].code})", symbol.name, kept)
+    if picked != list(range(len(picked))):
+        table += f".movedim({tuple(picked)}, {tuple(range(len(picked)))})"
+    axes = ordered(axis for index in indices for axis in index.axes)
+    arguments = ", ".join(frame.broadcast(index, axes) for index in indices)
+    return frame.let(f"pick({table}, {arguments})", symbol.name, (*axes, *kept))
+
+
+def function(context: Context, node: Apply, frame: Frame) -> Value:
+    return lookup(context, _raw(context, node.symbol, context.term_gradients), node, frame)
+
+
+def relation(context: Context, node: Atom, frame: Frame) -> Value:
+    if context.is_sparse(node):
+        return _search(
+            frame, context.table(node.symbol), "holds", positions(context, node, frame), node.symbol.name
+        )
+    return lookup(context, _raw(context, node.symbol, False), node, frame)
+
+
+def literal(
+    context: Context, node: Atom, frame: Frame, *, negated: bool, logarithm: bool, gradient: bool = True
+) -> Value:
+    """Transforms the table or what is read from it, whichever is smaller."""
+    symbol, root = node.symbol, context.root.block
+    encoding = context.situation.forms[symbol].encoding
+    if encoding == "ready":
+        name = ready_name(symbol, negated, gradient)
+        return lookup(
+            context, root.let(f"tables[{quoted(name)}]", name, named=True, gradient=gradient), node, frame
+        )
+    raw = _raw(context, symbol, gradient)
+    cells = context.table_cells(symbol)
+    # A comparison sees a truth in the type that it was given in: widened, 0.3 would exceed 0.3.
+    table = (
+        root.let(f"{raw}.to(dtype)", symbol.name, named=True)
+        if gradient
+        else root.let(f"at_least_single({raw})", raw)
+    )
+    context.largest = max(context.largest, cells or context.costs.precise + 1)
+    hint = "log_" * logarithm + "not_" * negated + symbol.name
+    text = LITERALS[encoding][2 * logarithm + negated]
+    if encoding == "softmax" and negated:
+        table = root.let(
+            LITERALS[encoding][2 * logarithm].format(table), hint.replace("not_", ""), named=True
+        )
+    axes = frame.axes(node)
+    sliced = all(isinstance(argument, Var | Constant) for argument in node.arguments)
+    if (
+        encoding == "softmax"
+        or cells <= context.costs.small
+        or cells
+        <= (16 * most(axes) if sliced and all(axis.kind == "sort" for axis in axes) else expected(axes))
+    ):
+        return lookup(context, root.let(text.format(table, raw), hint, named=True), node, frame)
+    read = lookup(context, table, node, frame)
+    return frame.let(text.format(read.code, raw), hint, read.axes)

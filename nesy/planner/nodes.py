@@ -1,0 +1,81 @@
+"""The nodes that normal forms add to the typed tree. In a normal form, `Not` is 1 − a or classical."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from nesy.logic.tree import TRUE, And, Formula, Node, Or, Setting, Term, Var
+
+
+class Aggregation(Node):
+    """Which aggregator to ask the semantics for. `worst` is the maximum, for reports."""
+
+    kind: Literal["forall", "exists", "worst"]
+    p: Setting | None
+    alpha: Setting | None
+
+
+class Aggregate(Formula):
+    """The aggregator's mean of `body` over the tuples that satisfy `conjuncts`. Tuples outside
+    `support` count, but add nothing."""
+
+    aggregation: Aggregation
+    variables: tuple[Var, ...]
+    conjuncts: tuple[Formula, ...]
+    support: tuple[Formula, ...]
+    body: Formula
+
+    @property
+    def crisp(self) -> bool:
+        return False
+
+
+class Operator(Formula):
+    """A method of the semantics that the normal form cannot look into."""
+
+    name: Literal["negation", "implication", "shortfall"]
+    operands: tuple[Formula, ...]
+
+    @property
+    def crisp(self) -> bool:
+        return False
+
+
+class Some(Formula):
+    """Whether any tuple satisfies the crisp conjuncts."""
+
+    variables: tuple[Var, ...]
+    conjuncts: tuple[Formula, ...]
+
+
+class Count(Term):
+    variables: tuple[Var, ...]
+    conjuncts: tuple[Formula, ...]
+
+
+class Table(Node):
+    """An output: `node` with one dim per variable."""
+
+    variables: tuple[Var, ...]
+    node: Node
+
+
+class Rows(Node):
+    """An output: a column per term, with a row per tuple that satisfies the conjuncts. A row may repeat."""
+
+    variables: tuple[Var, ...]
+    conjuncts: tuple[Formula, ...]
+    terms: tuple[Term, ...]
+
+
+def all_of(operands: Iterable[Formula]) -> Formula:
+    found = tuple(operands)
+    return And(found) if len(found) > 1 else found[0] if found else TRUE
+
+
+def any_of(operands: Iterable[Formula]) -> Formula:
+    found = tuple(operands)
+    return Or(found) if len(found) > 1 else found[0]
+
+
+def and_operands(formula: Formula) -> tuple[Formula, ...]:
+    return formula.operands if isinstance(formula, And) else () if formula is TRUE else (formula,)

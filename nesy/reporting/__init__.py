@@ -1,0 +1,1 @@
+"""Showing a theory to its author: reports on results, plans, and exported code."""

@@ -1,0 +1,115 @@
+"""What a call of a theory gives."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from nesy.errors import GroundingError
+from nesy.logic.tree import Constant, Formula, Setting
+from nesy.planner.rules import Rule
+from nesy.reporting.findings import admitted, findings
+from nesy.reporting.report import Report
+from nesy.runtime.call import Call
+from nesy.runtime.compiled import Compiled
+from nesy.runtime.faults import evaluate
+from nesy.semantics.aggregators import MeanOfLogs
+
+
+def query(call: Call, compiled: Compiled, name: str, value: bool) -> Tensor:
+    job = compiled.query(name)
+    (table,) = evaluate(call, job)
+    node, dtype = job.outputs[0].node.children[-1], call.result_type(job)
+    if isinstance(node, Formula):
+        if not node.crisp:
+            return (table if value else call.semantics.truth(table)).to(dtype)
+        if name in compiled.declarations.definitions:
+            return table.to(dtype).log() if value and call.semantics.logarithmic else table.to(dtype)
+    return table.to(dtype) if table.is_floating_point() else table.clone()
+
+
+class Result:
+    """`loss` is computed by the call; everything else on first use, from the same forward pass."""
+
+    def __init__(self, call: Call, compiled: Compiled, outputs: Sequence[Tensor]) -> None:
+        self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
+        semantics = call.semantics
+        if semantics.logarithmic:
+            logs = [x.to(self._dtype).log() if x.dtype == torch.bool else x for x in outputs]
+            self._values = MeanOfLogs().lift(self._stack(logs))
+            shortfalls = semantics.shortfall(self._values)
+        else:
+            self._outputs = [x.to(self._dtype) if x.dtype == torch.bool else x for x in outputs]
+            pairs = zip(self._outputs, compiled.complemented(call.normalizer), strict=True)
+            shortfalls = self._stack(
+                [x if complemented else semantics.shortfall(x) for x, complemented in pairs]
+            )
+        weights = [self._weight(axiom.name, axiom.weight) for axiom in compiled.axioms]
+        self.loss: Tensor = semantics.loss(shortfalls, weights).to(self._dtype)
+        for symbol in compiled.only_compared:  # no gradient, but still part of the graph, as DDP needs
+            cells = call.tables[symbol].cells
+            self.loss = self.loss + (cells if isinstance(cells, Tensor) else cells.values).flatten()[:0].sum()
+
+    def _stack(self, scalars: list[Tensor]) -> Tensor:
+        return (
+            torch.stack(scalars)
+            if scalars
+            else torch.zeros(0, dtype=self._dtype, device=self._call.inputs.device)
+        )
+
+    def _weight(self, axiom: str, setting: Setting) -> float:
+        if isinstance(setting, Constant):
+            return setting.value
+        weight = self._call.inputs.params[setting.name]
+        if not 0 <= weight < torch.inf:
+            raise GroundingError(
+                f"the param `{setting.name}` is the weight of axiom `{axiom}`, "
+                f"so it must be finite and not negative, but is {weight}."
+            )
+        return weight
+
+    @cached_property
+    def sat(self) -> Tensor:
+        """The truth of all axioms together."""
+        return self._call.semantics.sat(self.loss)
+
+    @cached_property
+    def value(self) -> Mapping[str, Tensor]:
+        """Per axiom, in the semantics' own space: the logarithm, under `log`."""
+        if self._call.semantics.logarithmic:
+            values: Sequence[Tensor] = self._values.unbind()
+        else:
+            pairs = zip(self._outputs, self._compiled.complemented(self._call.normalizer), strict=True)
+            values = [1 - x if complemented else x for x, complemented in pairs]
+        return {axiom.name: x.to(self._dtype) for axiom, x in zip(self._compiled.axioms, values, strict=True)}
+
+    @cached_property
+    def truth(self) -> Mapping[str, Tensor]:
+        """Per axiom, in [0, 1]."""
+        return {name: self._call.semantics.truth(value) for name, value in self.value.items()}
+
+    @cached_property
+    def admitted(self) -> Mapping[str, int]:
+        """Per axiom, how many tuples its outermost quantifiers range over."""
+        return admitted(self._call, self._compiled)
+
+    @property
+    def rules(self) -> frozenset[Rule]:
+        """The planner's rules in this call's plan."""
+        sections = self._call.program(self._compiled.job.batch).sections
+        return frozenset(step.rule for section in sections for step in section.steps)
+
+    def query(self, name: str, *, value: bool = False) -> Tensor:
+        """A def, pred, func or rel as a tensor over its arguments. With `value`, a formula stays in
+        the semantics' own space."""
+        return query(self._call, self._compiled, name, value)
+
+    def report(self, worst: int = 3) -> Report:
+        """Per axiom: truth, tuples admitted, share classically true, and its `worst` tuples."""
+        with torch.no_grad():
+            axioms = findings(self._call, self._compiled, self.truth, self.value, worst)
+        return Report(repr(self._call.semantics), self.loss.item(), self.sat.item(), axioms)
+
+    def __repr__(self) -> str:
+        return f"<Result: loss {self.loss.item():.4g}, sat {self.sat.item():.4g}>"

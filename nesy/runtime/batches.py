@@ -1,0 +1,52 @@
+"""Outputs that are planned together, with their plans."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
+
+from nesy.logic.symbols import Sort, Symbol
+from nesy.logic.tree import Apply, Atom, Cast, Formula, Node, Size, Twin, Var, walk
+from nesy.planner.normal import Normalizer
+from nesy.planner.program import Output, Program, plan
+from nesy.planner.situation import Situation
+from nesy.recursion import deep_recursion
+
+MOST_PLANS = 64
+
+
+def mentioned(nodes: Iterable[Node]) -> tuple[tuple[Symbol, ...], tuple[Sort, ...]]:
+    """The symbols that nodes read, and the sorts whose sizes they need."""
+    parts = list(nodes)
+    symbols = tuple(dict.fromkeys(part.symbol for part in parts if isinstance(part, Atom | Apply)))
+    sorts = [part.sort for part in parts if isinstance(part, Var | Size | Cast | Twin)]
+    sorts += [sort for symbol in symbols for sort in symbol.arguments if isinstance(sort, Sort)]
+    return symbols, tuple(dict.fromkeys(sorts))
+
+
+def normalized(node: Any, normalizer: Normalizer) -> Node:
+    """A formula in normal form; a `Table`, `Rows` or `Count` with such formulas in it."""
+    if isinstance(node, Formula):
+        return normalizer.positive(node)
+    if conjuncts := getattr(node, "conjuncts", None):
+        rest = (node.terms,) if hasattr(node, "terms") else ()
+        return type(node)(node.variables, normalizer.conjuncts(*conjuncts), *rest)
+    return node.map(lambda child: normalized(child, normalizer)) if hasattr(node, "variables") else node
+
+
+class Batch:
+    def __init__(
+        self, outputs: Sequence[Output], normalize: Callable[[Any, Normalizer], Node] = normalized
+    ) -> None:
+        self.outputs, self._normalize = outputs, normalize
+        self.symbols, self.sorts = mentioned(walk(*(output.node for output in outputs)))
+        self.programs: dict[Hashable, Program] = {}
+
+    @deep_recursion()
+    def plan(self, normalizer: Normalizer, situation: Situation, key: Hashable = None) -> Program:
+        """With a `key`, the plan is kept under it."""
+        outputs = [Output(o.name, self._normalize(o.node, normalizer), o.label) for o in self.outputs]
+        program = plan(outputs, normalizer, situation)
+        if key is not None:
+            if len(self.programs) >= MOST_PLANS:
+                del self.programs[next(iter(self.programs))]
+            self.programs[key] = program
+        return program

@@ -1,0 +1,97 @@
+"""The jobs of a theory: its axioms, and each name that is queried."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from nesy.errors import GroundingError, did_you_mean
+from nesy.logic.declarations import Axiom, Declarations
+from nesy.logic.symbols import Sort
+from nesy.logic.tree import Apply, Atom, Formula, Not, Truth, Var, walk
+from nesy.planner.nodes import Table
+from nesy.planner.normal import Normalizer
+from nesy.planner.program import Output
+from nesy.recursion import deep_recursion
+from nesy.runtime.inputs import wrong
+from nesy.runtime.jobs import Job, Shared
+
+
+def axiom_form(formula: Formula, normalizer: Normalizer) -> Formula:
+    """An axiom or its complement, whichever needs no last subtraction to round away a small value."""
+    normal = normalizer.positive(formula)
+    if normalizer.logarithmic or formula.crisp:
+        return normal
+    complement = normalizer.complement(normal)
+    return normal if isinstance(complement, Not) else complement
+
+
+def label_of(axiom: Axiom) -> str:
+    return f"axiom `{axiom.name}`"
+
+
+class Compiled:
+    """It holds no weights and no data, so copies of a theory share it."""
+
+    def __init__(self, declarations: Declarations, axioms: Sequence[Axiom]) -> None:
+        self.declarations, self.axioms = declarations, axioms
+        self.shared = Shared()
+        outputs = [Output(axiom.name, axiom.formula, label_of(axiom)) for axiom in axioms]
+        diagonals = [(label_of(axiom), *pair) for axiom in axioms for pair in axiom.diagonals]
+        self.job = Job(outputs, self.shared, diagonals, axiom_form)
+        self.only_compared = self._only_compared()
+        self.extras: dict[object, Any] = {}  # what reports plan, kept for the next one
+        self._queries: dict[str, Job] = {}
+        self._complemented: dict[Normalizer, list[bool]] = {}
+
+    def _only_compared(self) -> list[Any]:
+        parts = list(walk(*(output.node for output in self.job.outputs)))
+        fuzzy = [child for part in parts if not isinstance(part, Truth) for child in part.children]
+        trained = {
+            part.symbol for part in (*fuzzy, *(o.node for o in self.job.outputs)) if isinstance(part, Atom)
+        }
+        return [symbol for symbol in self.job.symbols if symbol.kind == "pred" and symbol not in trained]
+
+    def complemented(self, normalizer: Normalizer) -> list[bool]:
+        """Per axiom, whether its plan gives 1 − truth."""
+        if normalizer not in self._complemented:
+            formulas: list[Any] = [output.node for output in self.job.outputs]
+            with deep_recursion():
+                self._complemented[normalizer] = [
+                    axiom_form(f, normalizer) is not normalizer.positive(f) for f in formulas
+                ]
+        return self._complemented[normalizer]
+
+    def query(self, name: str) -> Job:
+        if name not in self._queries:
+            table, diagonals = self._queried(name)
+            label = f"`{name}`"
+            self._queries[name] = Job(
+                [Output(name, table, label)], self.shared, [(label, *pair) for pair in diagonals]
+            )
+        return self._queries[name]
+
+    def _queried(self, name: str) -> tuple[Table, Sequence[tuple[Sort, Sort]]]:
+        infinite = "takes a number or a vector, so it is no table. Query a `def` that applies it to members."
+        if definition := self.declarations.definitions.get(name):
+            if definition.parameters is None or definition.body is None:
+                raise GroundingError(f"`{name}` {infinite}")
+            return Table(definition.parameters, definition.body), definition.diagonals
+        if symbol := self.declarations.symbols.get(name):
+            variables = tuple(
+                Var(f"x{at + 1}", s) for at, s in enumerate(symbol.arguments) if isinstance(s, Sort)
+            )
+            if len(variables) < len(symbol.arguments):
+                raise wrong(symbol, infinite)
+            return Table(variables, (Apply if symbol.kind == "func" else Atom)(symbol, variables)), ()
+        known = [*self.declarations.definitions, *self.declarations.symbols]
+        hint = (
+            "An axiom's truth is in `result.truth`."
+            if name in self.declarations.axioms
+            else did_you_mean(name, known)
+        )
+        raise GroundingError(f"`{name}` is no def, pred, func or rel of this knowledge base. {hint}".strip())
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Compiled":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.declarations, self.axioms)

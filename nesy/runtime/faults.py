@@ -1,0 +1,123 @@
+"""Deciding whether a job reads anything wrong, and naming the tuple if it does."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nesy.errors import GroundingError, printable
+from nesy.kernels.joins import SparseTable
+from nesy.logic.printing import show, show_member
+from nesy.logic.symbols import Sort, Symbol
+from nesy.logic.tree import Apply, Atom, Cast, Constant, Formula, Node, Term, Var, substitute
+from nesy.planner.nodes import Some, Table, all_of
+from nesy.planner.program import Output
+from nesy.recursion import deep_recursion
+from nesy.runtime.batches import Batch
+from nesy.runtime.call import Call
+from nesy.runtime.inputs import wrong
+from nesy.runtime.jobs import Job
+from nesy.runtime.tables import extent
+
+
+def evaluate(call: Call, job: Job) -> list[Tensor]:
+    """The job's outputs. Without validation, one that reads something wrong is NaN."""
+    call.prepare(job)
+    spoiled = check(call, job)
+    outputs = call.run(job.batch, call.result_type(job))
+    return spoil(outputs, spoiled)
+
+
+def check(call: Call, job: Job) -> dict[int, Tensor]:
+    if not call.faulty and not job.may_fail:
+        return {}
+    suspects, batch = job.check(call.faulty.intersection(job.symbols))
+    flags = dict(zip(suspects, call.run(batch), strict=True)) if suspects else {}
+    if not call.options.validate:
+        return flags
+    for at, flag in flags.items():
+        if flag:
+            raise _diagnosis(call, job, at)
+    return {}
+
+
+def spoil(outputs: list[Tensor], flags: Mapping[int, Tensor]) -> list[Tensor]:
+    for at, flag in flags.items():
+        outputs[at] = outputs[at] * torch.where(flag, torch.nan, 1.0)
+    return outputs
+
+
+def _value(call: Call, node: Node) -> Any:
+    return call.run(Batch([Output("value", node, "the search for a wrong tuple")]))[0]
+
+
+def _witness(call: Call, variables: Sequence[Var], conjuncts: Sequence[Formula]) -> dict[Var, Term] | None:
+    """The first tuple that satisfies the conjuncts, found one variable at a time."""
+    if not _value(call, Some(tuple(variables), call.normalizer.conjuncts(*conjuncts))):
+        return None
+    members: dict[Var, Term] = {}
+    for at, variable in enumerate(variables):
+        rest = call.normalizer.conjuncts(substitute(all_of(conjuncts), members))
+        found = _value(call, Table((variable,), Some(tuple(variables[at + 1 :]), rest)))
+        members[variable] = Constant(int(found.nonzero()[0]) + variable.sort.low, variable.sort)
+    return members
+
+
+@deep_recursion()
+def _diagnosis(call: Call, job: Job, at: int) -> GroundingError:
+    faults = job.shared.faults(call.faulty)
+    for read in job.reads[at]:
+        guards = faults.relaxed(read.scope.earlier + read.scope.later)
+        for fault in faults.own(read.node):
+            members = _witness(call, read.scope.variables, (*guards, fault))
+            if members is not None:
+                values = ", ".join(
+                    f"{variable.name} = {show(member)}" for variable, member in members.items()
+                )
+                where = f"in {job.outputs[at].label}" + f", at {printable(values)}" * bool(values)
+                return _error(call, read.node, members, where)
+    raise AssertionError("a fault was flagged, but no read has one")
+
+
+def _error(call: Call, node: Node, members: Mapping[Var, Term], where: str) -> GroundingError:
+    remedy = "A guard (`where …`) can exclude that tuple."
+    match node:
+        case Cast(term, sort):
+            value = int(_value(call, substitute(term, members)))
+            return GroundingError(
+                f"`{show(term)}` is {value} {where}, but {extent(sort, call.size(sort))}. {remedy}"
+            )
+        case Atom(symbol, arguments) | Apply(symbol, arguments):
+            sorts: Any = symbol.arguments
+            cell = [
+                int(_value(call, substitute(t, members))) - s.low
+                for t, s in zip(arguments, sorts, strict=True)
+            ]
+            place = printable(f" for ({', '.join(map(show_member, sorts, cell))})" * bool(cell))
+            problem, need = _wrong_cell(call, symbol, cell)
+            return wrong(
+                call.shared.lifter.original(symbol), f"{problem}{place}{need}. It is read {where}. {remedy}"
+            )
+    return GroundingError(f"`{show(node)}` divides by zero {where}. {remedy}")
+
+
+def _wrong_cell(call: Call, symbol: Symbol, cell: list[int]) -> tuple[str, str]:
+    table = call.tables[symbol]
+    given = table.given
+    if symbol.name not in call.inputs.groundings and symbol.table is not None:
+        if tuple(at + sort.low for at, sort in zip(cell, symbol.arguments, strict=True)) not in symbol.table:  # type: ignore[union-attr]
+            return "has no entry", " in its table"
+    if isinstance(given, SparseTable):
+        keys = torch.tensor(cell[: table.form.keyed], device=call.inputs.device)
+        given, cell = given.values, [int(given.tuples.find(*keys)), *cell[table.form.keyed :]]
+    value = given[tuple(cell)].item()
+    if isinstance(symbol.result, Sort):
+        return f"is {value}", f", but {extent(symbol.result, call.inputs.known_size(symbol.result))}"
+    if table.form.encoding == "softmax":
+        return "has no softmax", ": that row of logits holds NaN or +inf, or only -inf"
+    needs = {
+        "truth": "a truth lies in [0, 1] (for logits, use `nesy.sigmoid`)",
+        "log_truth": "a log truth is at most 0",
+    }
+    return ("is NaN", "") if value != value else (f"is {value:.9g}", f", but {needs[table.form.encoding]}")

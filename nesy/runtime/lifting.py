@@ -1,0 +1,72 @@
+"""Giving every symbol finite arguments.
+
+`close(guess(x), price(x))` cannot be a table over numbers, but each such use is a table over the
+members in it. It becomes a symbol of its own, here of the one argument x.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nesy.logic.printing import show
+from nesy.logic.symbols import Sort, Symbol
+from nesy.logic.tree import AnyNode, Apply, Atom, Node, Term, Var, substitute, type_of
+
+
+@dataclass(frozen=True)
+class Use:
+    original: Symbol
+    holes: tuple[Var, ...]  # the lifted symbol's arguments
+    arguments: tuple[Term, ...]  # the original's, in terms of the holes
+
+
+class Lifter:
+    def __init__(self) -> None:
+        self.uses: dict[Symbol, Use] = {}
+        self._symbols: dict[Use, Symbol] = {}
+        self._done: dict[Node, Any] = {}
+
+    def __call__(self, node: AnyNode) -> AnyNode:
+        if node not in self._done:
+            lifted = node.map(self) if node.children else node
+            if isinstance(lifted, Atom | Apply) and not all(
+                isinstance(t, Sort) for t in lifted.symbol.arguments
+            ):
+                lifted = self._lift(lifted)
+            self._done[node] = lifted
+        return self._done[node]
+
+    def _lift(self, node: Any) -> Any:
+        members: list[Term] = []
+        holes: list[Var] = []
+
+        def hole(term: Term, shared: bool = True) -> Term:
+            sort = type_of(term)
+            if not isinstance(sort, Sort):
+                return term.map(hole)
+            if shared and term in members:
+                return holes[members.index(term)]
+            members.append(term)
+            holes.append(Var(f"_{len(members)}", sort))
+            return holes[-1]
+
+        # A classifier returns the axis of its last argument, so that one is never shared.
+        *first, last = node.arguments
+        arguments = (*map(hole, first), hole(last, shared=False))
+        use = Use(node.symbol, tuple(holes), arguments)
+        if use not in self._symbols:
+            name = f"{node.symbol.name}[{', '.join(map(show, arguments))}]"
+            name += "'" * sum(symbol.name.startswith(name) for symbol in self.uses)
+            self._symbols[use] = replace(node.symbol, name=name, arguments=tuple(h.sort for h in holes))
+            self.uses[self._symbols[use]] = use
+        return type(node)(self._symbols[use], tuple(members))
+
+    def original(self, symbol: Symbol) -> Symbol:
+        return self.uses[symbol].original if symbol in self.uses else symbol
+
+    def children(self, node: Node) -> tuple[Node, ...]:
+        """What is evaluated for a node: for a lifted symbol, the arguments as they were written."""
+        if isinstance(node, Atom | Apply) and node.symbol in self.uses:
+            use = self.uses[node.symbol]
+            members = dict(zip(use.holes, node.arguments, strict=True))
+            return tuple(substitute(argument, members) for argument in use.arguments)
+        return node.children

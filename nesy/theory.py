@@ -1,0 +1,156 @@
+"""Compiled axioms as a PyTorch module."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from nesy.errors import did_you_mean
+from nesy.planner.situation import DEFAULT_MEMORY, Costs
+from nesy.reporting.explanation import Explanation, explain
+from nesy.reporting.export import module_text
+from nesy.result import Result, query
+from nesy.runtime.call import Call, Options
+from nesy.runtime.compiled import Compiled
+from nesy.runtime.faults import evaluate
+from nesy.runtime.groundings import Grounding, Wrapper
+from nesy.runtime.inputs import Inputs
+from nesy.semantics import Semantics, find_semantics
+
+if TYPE_CHECKING:
+    from nesy.knowledge import KnowledgeBase
+
+
+class Bound(nn.Module):
+    """Lasting groundings. They are stored by hand because their names may be a module's own, like `train`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.wrappers: dict[str, Wrapper | None] = {}
+        self.others: dict[str, Any] = {}
+
+    def put(self, name: str, given: Any) -> None:
+        self.wrappers[name], source = (
+            (given.wrapper, given.source) if isinstance(given, Grounding) else (None, given)
+        )
+        stores: dict[type, dict[str, Any]] = {
+            nn.Module: self._modules,
+            nn.Parameter: self._parameters,
+            Tensor: self._buffers,
+            object: self.others,
+        }
+        for store in stores.values():
+            store.pop(name, None)
+        next(store for kind, store in stores.items() if isinstance(source, kind))[name] = source
+        self._non_persistent_buffers_set.add(name)  # data moves with the theory, but is no part of its state
+
+    def given(self) -> dict[str, Any]:
+        sources = self._modules | self._parameters | self._buffers | self.others
+        return {
+            name: Grounding(wrapper, sources[name]) if wrapper else sources[name]
+            for name, wrapper in self.wrappers.items()
+        }
+
+
+def _chosen(kb: "KnowledgeBase", only: Iterable[str] | None, without: Iterable[str] | None) -> list[str]:
+    kept, dropped = (
+        [names] if isinstance(names, str) else list(names)
+        for names in (kb.axioms if only is None else only, without or ())
+    )
+    known = kb.declarations.axioms
+    for name in (*kept, *dropped):
+        if name not in known:
+            raise ValueError(
+                f"there is no axiom `{name}`. {did_you_mean(name, known, 'The axioms are: ' + ', '.join(known))}"
+            )
+    chosen = set(kept).difference(dropped)
+    return [name for name in known if name in chosen]
+
+
+class Theory(nn.Module):
+    """Call it with this step's groundings and params, and get a `Result`. Get one from `kb.compile()`."""
+
+    def __init__(
+        self,
+        kb: "KnowledgeBase",
+        semantics: str | Semantics = "product",
+        *,
+        only: Iterable[str] | None = None,
+        without: Iterable[str] | None = None,
+        validate: bool = True,
+        memory: int | None = None,
+    ) -> None:
+        super().__init__()
+        if memory is not None and (isinstance(memory, str) or not memory >= 1):
+            raise ValueError(f"`memory` is a positive number of bytes, but is {memory!r}")
+        self.kb = kb
+        self.axioms = tuple(_chosen(kb, only, without))
+        self.groundings = Bound()
+        self.semantics = semantics
+        self._options = Options(validate, DEFAULT_MEMORY if memory is None else int(memory), Costs())
+        self._compiled = Compiled(kb.declarations, [kb.declarations.axioms[name] for name in self.axioms])
+
+    @property
+    def semantics(self) -> Semantics:
+        """Setting it is cheap: a new p or α needs no new plan."""
+        return self._semantics
+
+    @semantics.setter
+    def semantics(self, given: str | Semantics) -> None:
+        self._semantics = find_semantics(given)
+
+    @property
+    def costs(self) -> Costs:
+        """The planner's thresholds. Tests lower them, to reach every rule with tiny tables."""
+        return self._options.costs
+
+    @costs.setter
+    def costs(self, costs: Costs) -> None:
+        self._options = replace(self._options, costs=costs)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The funcs, rels and preds that the compiled axioms use."""
+        original = self._compiled.shared.lifter.original
+        return tuple(dict.fromkeys(original(symbol).name for symbol in self._compiled.job.symbols))
+
+    def bind(self, /, **groundings: Any) -> Self:
+        """Groundings and params for every later call. Modules and parameters become the theory's own."""
+        for name, given in groundings.items():
+            Inputs(self.kb.declarations, {name: given})
+        for name, given in groundings.items():
+            self.groundings.put(name, given)
+        return self
+
+    def forward(self, /, **groundings: Any) -> Result:
+        if torch.compiler.is_compiling():
+            # A plan branches on its data, so it runs as it is, between compiled graphs.
+            return torch.compiler.disable(self._evaluate)(groundings)
+        return self._evaluate(groundings)
+
+    def _evaluate(self, groundings: Mapping[str, Any]) -> Result:
+        call = self._call(groundings)
+        return Result(call, self._compiled, evaluate(call, self._compiled.job))
+
+    def _call(self, groundings: Mapping[str, Any]) -> Call:
+        bound = self._modules["groundings"]
+        assert isinstance(bound, Bound)
+        given = {**bound.given(), **groundings} if bound.wrappers else groundings
+        return Call(self.kb.declarations, given, self._compiled.shared, self._semantics, self._options)
+
+    def query(self, name: str, /, **groundings: Any) -> Tensor:
+        """As `Result.query`, without evaluating the axioms."""
+        return query(self._call(groundings), self._compiled, name, value=False)
+
+    def explain(self, /, **groundings: Any) -> Explanation:
+        """The plan. It needs no data: sizes, or groundings, only make it the plan for those."""
+        return explain(self._call(groundings), self._compiled)
+
+    def to_python(self, /, **sizes: Any) -> str:
+        """The text of a module that holds the plan's code, and evaluates the axioms with it."""
+        return module_text(self.kb, self._call(sizes), self._compiled)
+
+    def extra_repr(self) -> str:
+        return f"{self.kb.name}: {', '.join(self.axioms)}; {self._semantics!r}"
