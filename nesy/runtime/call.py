@@ -232,4 +232,12 @@ class Call:
     def _arguments(self, symbol: Symbol, given: int, wanted: Tuples) -> Sequence[Tensor]:
         relation, batch = self.shared.arguments(symbol, given)
         self.tables[relation] = Table(Form("tuples"), wanted)
-        return self.run(batch)[0]
+        columns = self.run(batch)[0]
+        cells = self.cells(batch)
+        finite = {name: tables.finite(table) for name, table in cells.items()}
+        if all(finite[name] is table for name, table in cells.items()):
+            return columns
+        # A plan also computes tuples that nobody wants, and a NaN in those would reach the gradients.
+        dtype = next((column.dtype for column in columns if column.is_floating_point()), torch.float32)
+        clean = self.run_function(self.program(batch).run, finite, dtype)[0]
+        return [torch.where(x == column, x, column.detach()) for x, column in zip(clean, columns, strict=True)]

@@ -82,8 +82,9 @@ def checked(
     if encoding in TRUTH_RANGE:
         if may_wait and _all_within(tensor, *TRUTH_RANGE[encoding]):
             return Table(form, tensor)
-        bounded = tensor.clamp(*TRUTH_RANGE[encoding])
+        bounded = tensor.detach().clamp(*TRUTH_RANGE[encoding])
         faulty = bounded != tensor if validate else tensor.isnan()
+        bounded = torch.where(bounded == tensor, tensor, bounded)  # a clamp has no gradient at its bounds
         return Table(form, bounded.masked_fill(faulty, filler(symbol, encoding)), faulty, tensor)
     if may_wait and math.isfinite(tensor.detach().sum().item()):
         return Table(form, tensor)
@@ -95,6 +96,15 @@ def checked(
     if may_wait and not faulty.any():
         return Table(form, tensor)
     return Table(form, tensor.masked_fill(faulty, 0.0), faulty, tensor)
+
+
+def finite(cells: Any) -> Any:
+    """A table of numbers with 0 for NaN and the infinities. One that has none is returned as it is."""
+    values = cells.values if isinstance(cells, SparseTable) else cells
+    if not isinstance(values, Tensor) or not values.is_floating_point() or values.isfinite().all():
+        return cells
+    values = values.masked_fill(~values.isfinite(), 0)
+    return SparseTable(cells.tuples, values) if isinstance(cells, SparseTable) else values
 
 
 def relation(symbol: Symbol, rows: Tensor, sizes: Sequence[int], device: torch.device) -> Table:

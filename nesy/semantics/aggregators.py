@@ -155,7 +155,7 @@ class Maximum(Aggregator):
         return totals if isinstance(times, Tensor) or times else totals * 0 - 1
 
     def mean(self, totals: Tensor, count: Number) -> Tensor:
-        return totals.clamp(min=0)
+        return totals.masked_fill(totals < 0, 0)
 
 
 class Minimum(Maximum):

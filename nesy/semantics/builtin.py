@@ -102,7 +102,7 @@ class Log(Semantics):
         return LogMeanExp(self.alpha if alpha is None else alpha)
 
     def truth(self, value: Tensor) -> Tensor:
-        return value.exp().clamp(max=1)
+        return value.masked_fill(value > 0, 0).exp()
 
     @inlined
     def shortfall(self, value: Tensor) -> Tensor:

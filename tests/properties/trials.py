@@ -1,0 +1,95 @@
+"""A trial is all that one seed decides: the text, its groundings, the semantics and how to plan."""
+
+import math
+from dataclasses import dataclass, replace
+from random import Random
+
+import torch
+
+import nesy
+from nesy.planner import Costs
+from nesy.testing.generators.formulas import random_knowledge
+from nesy.testing.generators.groundings import Groundings, random_groundings
+from tests.oracle import Unstable
+from tests.properties import semantics_zoo as zoo
+from tests.properties.differential import assert_agrees, oracle_of, spoil_one_read_cell, spoil_unread_cells
+
+# On inputs small enough to enumerate, the usual costs choose plain dense code. These make the planner
+# treat them as it would large ones.
+EAGER = Costs(small=0, precise=0, gain=0)
+COSTS = {
+    "usual": Costs(),
+    "eager": EAGER,
+    "gathers": replace(EAGER, gain=math.inf),
+    "chunks": replace(EAGER, cpu_chunk=5, cpu_whole=0, table_share=0),
+    "plain chunks": Costs(cpu_chunk=5, cpu_whole=0, table_share=0),
+    "never waits": replace(EAGER, never_wait=True),
+}
+SEMANTICS = [*zoo.BUILT_IN * 3, *zoo.BUILT_IN[:2] * 4, *zoo.SETTINGS, *zoo.SHARP * 2, *zoo.SWAPPED, *zoo.SUBCLASSES]
+AXIOMS = 2
+
+
+@dataclass
+class Trial:
+    case: Groundings
+    semantics: nesy.Semantics
+    meaning: object
+    costs: Costs
+    dtype: torch.dtype
+    validate: bool
+    spoiled: str  # which cells hold NaN or −100
+
+    @classmethod
+    def draw(cls, random, axioms=AXIOMS):
+        semantics, meaning = random.choice(SEMANTICS)
+        costs = replace(
+            random.choice([*COSTS.values(), EAGER, EAGER, EAGER]),
+            precise=random.choice((0, 0, 0, Costs.precise)),
+            dense_table=random.choice((0, Costs.dense_table)),
+            many_variables=random.choice((1, 2, *[Costs.many_variables] * 3)),
+        )
+        dtype = random.choice((torch.float64, torch.float32))
+        spoiled = random.choice(("none", "none", "unread", "unread", "unread", "one that is read"))
+        validate = spoiled == "one that is read" or (not costs.never_wait and random.randrange(4) < 3)
+        extreme = random.randrange(3) == 2
+        kb = nesy.parse(random_knowledge(random, axioms, depth=random.choice((1, 1, 2))))
+        trial = cls(random_groundings(kb, random, extreme), semantics, meaning, costs, dtype, validate, spoiled)
+        if spoiled != "none":
+            oracle = oracle_of(trial.case, meaning)
+            oracle.axioms()
+            if spoiled == "unread":
+                spoil_unread_cells(trial.case, oracle)
+            else:
+                spoil_one_read_cell(trial.case, oracle, random)
+        return trial
+
+    def theory(self):
+        theory = self.case.kb.compile(self.semantics, validate=self.validate)
+        theory.costs = self.costs
+        return theory
+
+    def check(self):
+        """The result and the oracle, or None if the call rightly raised."""
+        try:
+            return assert_agrees(self.theory(), self.case, self.meaning, self.dtype)
+        except Unstable:
+            raise
+        except Exception as error:
+            error.add_note(str(self))
+            raise
+
+    def __str__(self):
+        case = self.case
+        tables = (f"{name} = {t.form} {t.behind} {t.values.tolist()}" for name, t in case.tables.items())
+        how = f"{self.semantics!r}, {self.costs}, {self.dtype}, validate={self.validate}, spoiled: {self.spoiled}"
+        return "\n".join([how, case.kb.text, f"{case.sizes} {case.params} {case.individuals}", *tables])
+
+
+def checked(seeds):
+    """Each trial with what `check` gave, but for those whose value rounding decides."""
+    for seed in seeds:
+        try:
+            trial = Trial.draw(Random(seed))
+            yield trial, trial.check()
+        except Unstable:
+            continue
