@@ -4,11 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from nltk.corpus.reader.wordnet import Synset
 
 from nesy.errors import NesyError, did_you_mean, printable
+from nesy.language.source import Source
 from nesy.language.tokens import quote
+from nesy.tools.formatter import format_source
 from nesy.wordnet.grouping import macroclasses
 from nesy.wordnet.lexicon import Lexicon, installed_lexicon, words
 from nesy.wordnet.senses import Candidate, candidates, choose
@@ -32,18 +35,18 @@ class Hierarchy:
 
     def to_kb(self, include: str | None = None) -> str:
         """Declarations of `Class`, `Macro` and `macro`, with each class's sense in a comment."""
-        table = [
-            f"{quote(name)}: {quote(macro)},  # {self.senses.get(name, 'not placed')}"
+        table = "".join(
+            f"{quote(name)}: {quote(macro)},  # {self.senses.get(name, 'not placed')}\n"
             for name, macro in self.macro.items()
-        ]
-        return "\n".join(
-            [
-                *([f"include {json.dumps(include, ensure_ascii=False)}\n"] if include else []),
-                _block("sort Class", [f"{quote(name)}," for name in self.macro]),
-                _block("sort Macro", [f"{quote(name)}," for name in self.macroclasses]),
-                _block("func macro(Class): Macro", table),
-            ]
         )
+        statements = [
+            f"sort Class = {{{', '.join(map(quote, self.macro))}}}",
+            f"sort Macro = {{{', '.join(map(quote, self.macroclasses))}}}",
+            f"func macro(Class): Macro = {{\n{table}}}",
+        ]
+        if include:
+            statements.insert(0, f"include {json.dumps(include, ensure_ascii=False)}")
+        return format_source(Source("\n\n".join(statements), "<hierarchy>", Path()))
 
     def describe_senses(self) -> str:
         """Each class with the senses that it might have, and a star at the one chosen."""
@@ -115,7 +118,3 @@ def _short_names(macros: set[Synset], taken: set[str]) -> dict[Synset, str]:
     short = {macro: macro.name().rsplit(".", 2)[0] for macro in macros}
     uses = Counter([*short.values(), *taken])
     return {macro: name if uses[name] == 1 else macro.name() for macro, name in short.items()}
-
-
-def _block(head: str, lines: list[str]) -> str:
-    return f"{head} = {{\n" + "".join(f"    {line}\n" for line in lines) + "}\n"
