@@ -36,7 +36,8 @@ class Result:
         self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
         semantics = call.semantics
         if semantics.logarithmic:
-            logs = [x.to(self._dtype).log() if x.dtype == torch.bool else x for x in outputs]
+            crisp = (axiom.formula.crisp for axiom in compiled.axioms)
+            logs = [x.to(self._dtype).log() if plain else x for x, plain in zip(outputs, crisp, strict=True)]
             self._values = MeanOfLogs().lift(self._stack(logs))
             shortfalls = semantics.shortfall(self._values)
         else:

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 import nesy
+from nesy.logic.symbols import Numeric
 from nesy.semantics import SEMANTICS
 from tests.oracle import Oracle, meaning_of
 
@@ -28,8 +29,13 @@ def run_nesy(kb, data, run):
     for name, given in data.items():
         ((form, table),) = given.items() if isinstance(given, dict) else [(None, given)]
         if isinstance(table, list):
-            table = leaves[name] = torch.tensor(table)
-            table.requires_grad_(table.is_floating_point())
+            floats = kb.symbols[name].kind == "pred" or kb.symbols[name].result in (
+                Numeric.REAL,
+                Numeric.VECTOR,
+            )
+            table = leaves[name] = torch.tensor(
+                table, dtype=torch.float32 if floats else None, requires_grad=floats
+            )
         groundings[name] = getattr(nesy, form)(table) if form else table
     settings = dict(run["semantics"])
     result = kb.compile(semantics=SEMANTICS[settings.pop("name")](**settings))(**groundings)

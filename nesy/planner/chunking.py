@@ -43,7 +43,7 @@ def chunked(total: Total, axes: Sequence[Axis], weight: int) -> Value:
     with context.nested(chunks):
         value = total.then(frame=child, summed=frozenset(slices.get(axis, axis) for axis in total.summed))
     outer = total.remaining(total.axes)
-    result = child.expanded(value, [slices.get(axis, axis) for axis in outer])
+    result = total.spread(value, child, [slices.get(axis, axis) for axis in outer])
     sizes = [axis.size for axis in slices.values()]
     block.parameters = sizes
     block.close(result)

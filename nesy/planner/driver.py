@@ -94,7 +94,8 @@ class Planner(Context):
         if not example.needs_count:
             return frame.pointwise(f"{aggregator}.mean({{}}, 1)", kind, total)
         count = self._count(Count(node.variables, node.conjuncts), frame, shown=False)
-        return frame.pointwise(f"{aggregator}.mean({{}}, {{}})", f"{kind}_value", total, count)
+        mean = "partial_mean" if node.aggregation.partial else "mean"
+        return frame.pointwise(f"{aggregator}.{mean}({{}}, {{}})", f"{kind}_value", total, count)
 
     def _aggregator(self, how: Aggregation) -> str:
         if how.kind == "worst":

@@ -139,7 +139,7 @@ def gather(total: Total) -> Value | None:
         branch = Branch(Block(context.code, frame.block), frame, frame.axis)
         with context.nested():
             value = arm(replace(total, frame=branch))
-        branch.block.close(branch.aligned(value, outer), result)
+        branch.block.close(total.spread(value, branch, outer), result)
         blocks.append(branch.block)
     frame.block.add((result,), f"if density({mask.code}) < {threshold}:", *blocks)
     if total.factors:

@@ -178,6 +178,6 @@ def cases(total: Total) -> Value | None:
                 values.append(total.then(conjuncts=and_operands(operand) + earlier, cases=split))
             earlier += and_operands(context.normalizer.complement(operand))
         outer = total.remaining(total.axes)
-        stack = f"stacked({', '.join(frame.aligned(value, outer) for value in values)}, device=device)"
+        stack = f"stacked({', '.join(total.spread(value, frame, outer) for value in values)}, device=device)"
         return total.call("fold", (stack, "(0,)"), outer)
     return None

@@ -12,6 +12,7 @@ class Aggregation(Node):
     kind: Literal["forall", "exists", "worst"]
     p: Setting | None
     alpha: Setting | None
+    partial: bool  # it is over some of a quantifier's variables only
 
 
 class Aggregate(Formula):

@@ -77,7 +77,8 @@ class Normalizer:
             case Quantifier(kind, variables, guard, body, p, alpha):
                 on_falsity = self.aggregators[kind].on_falsity
                 inner = self.complement(self.positive(body)) if on_falsity else self.positive(body)
-                mean = Aggregate(Aggregation(kind, p, alpha), variables, self.conjuncts(guard), (), inner)
+                how = Aggregation(kind, p, alpha, False)
+                mean = Aggregate(how, variables, self.conjuncts(guard), (), inner)
                 return Not(mean) if on_falsity else mean
         return formula
 
@@ -133,7 +134,9 @@ class Normalizer:
         """The largest shortfall of `body` among the admitted tuples."""
         normal = self.positive(body)
         shortfall = Operator("shortfall", (normal,)) if self.logarithmic else self.complement(normal)
-        return Aggregate(Aggregation("worst", None, None), variables, self.conjuncts(guard), (), shortfall)
+        return Aggregate(
+            Aggregation("worst", None, None, False), variables, self.conjuncts(guard), (), shortfall
+        )
 
     def readable(self, root: Formula) -> Formula:
         """A normal form in the language's own constructs, for printing."""

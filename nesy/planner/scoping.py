@@ -5,7 +5,7 @@ from functools import cache
 
 from nesy.logic.printing import show
 from nesy.logic.tree import And, Formula, Or, Var, fresh, substitute
-from nesy.planner.nodes import Aggregate, all_of, and_operands, any_of
+from nesy.planner.nodes import Aggregate, Aggregation, all_of, and_operands, any_of
 from nesy.planner.normal import Normalizer
 from nesy.planner.rules import Rule, Step
 
@@ -62,6 +62,7 @@ def nest(node: Aggregate, most: int) -> Aggregate | None:
     A tensor has at most 64 dims, so one contraction cannot hold any number of variables."""
     guarded = frozenset().union(*(conjunct.free for conjunct in node.conjuncts + node.support))
     variables, operands = list(node.variables), list(and_operands(node.body))
+    partial = Aggregation(node.aggregation.kind, node.aggregation.p, node.aggregation.alpha, True)
 
     def neighbours(variable: Var) -> int:
         return len(frozenset().union(*(operand.free for operand in operands if variable in operand.free)))
@@ -74,7 +75,7 @@ def nest(node: Aggregate, most: int) -> Aggregate | None:
         variables.remove(variable)
         inner = all_of(operand for operand in operands if variable in operand.free)
         operands = [operand for operand in operands if variable not in operand.free]
-        operands.append(Aggregate(node.aggregation, (variable,), (), (), inner))
+        operands.append(Aggregate(partial, (variable,), (), (), inner))
     if len(variables) == len(node.variables):
         return None
     return Aggregate(node.aggregation, tuple(variables), node.conjuncts, node.support, all_of(operands))

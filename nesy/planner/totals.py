@@ -80,6 +80,12 @@ class Total:
             return Value(times if len(unused) == 1 else self.frame.block.let(times, "count"), number=True)
         return self.call("repeat", (value.code, times), value.axes)
 
+    def spread(self, value: Value, frame: Frame, axes: Sequence[Axis]) -> str:
+        """Source for a part of this total along all of `axes`. A count without any may be a Python number."""
+        if axes and not value.axes and not self.factors:
+            value = frame.let(f"counts({value.code}, device)", "count")
+        return frame.expanded(value, axes)
+
     def over_rows(self, child: Regrouped, conjuncts: tuple[Formula, ...], times: str | None = None) -> Value:
         """The total in a frame of rows, folded back onto the outer axes that those rows replaced."""
         outer = self.remaining(child.positions)
@@ -88,9 +94,7 @@ class Total:
             return self.then(frame=child, summed=summed | {child.rows}, conjuncts=conjuncts)
         value = self.then(frame=child, summed=summed, conjuncts=conjuncts)
         others = [axis for axis in value.axes if axis is not child.rows]
-        if not value.axes and not self.factors:
-            value = child.let(f"counts({value.code}, device)", "count")
-        rows = child.expanded(value, (child.rows, *others))
+        rows = self.spread(value, child, (child.rows, *others))
         if times:
             weights = child.aligned(Value(times, (child.rows,)), (child.rows, *others))
             return self.call("fold", (self.call("repeat", (rows, weights), ()).code, "(0,)"), others)

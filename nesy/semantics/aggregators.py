@@ -14,7 +14,7 @@ from torch import Tensor
 
 from nesy.kernels import folds
 from nesy.kernels.basics import Dims, Number, cheap_to_read, widest
-from nesy.kernels.rings import SUMS, Network, Ring
+from nesy.kernels.rings import SUMS, Contraction, Network, Ring
 from nesy.kernels.underflow import log_of_products, norm_of_products
 
 LOG_FALSE = -100.0  # what −∞ reads as in a `forall` and in an axiom
@@ -75,6 +75,10 @@ class Aggregator:
         means = torch.where(count > 0, totals / count.clamp(min=1), self.lift(totals.new_full((), 0.5)))
         return torch.where(count > 0, self.lower(means), 0.0).to(totals.dtype)
 
+    def partial_mean(self, totals: Tensor, count: Number) -> Tensor:
+        """The mean over some of a quantifier's variables, on the way to that over all."""
+        return self.mean(totals, count)
+
 
 def _per_count(count: Number, function: Callable[[Number], Number], like: Tensor) -> Number:
     """`function` of a count, with 1 standing for a count of 0."""
@@ -111,6 +115,9 @@ class PowerMean(Aggregator):
     def mean(self, totals: Tensor, count: Number) -> Tensor:
         if self.p == 1:
             totals = totals * (totals != 0)  # a power mean of zeros has gradient 0 at every p
+        return self.partial_mean(totals, count)
+
+    def partial_mean(self, totals: Tensor, count: Number) -> Tensor:
         means = totals * _per_count(count, lambda n: n ** (-1 / self.p), totals)
         means.detach().clamp_(max=1)  # rounding may pass 1; a clamp in the graph would cut the gradient
         return means
@@ -140,7 +147,8 @@ class Maximum(Aggregator):
         def times(a: Tensor, b: Tensor) -> Tensor:
             return torch.where(torch.minimum(a, b) < 0, -1.0, self.conjunction(a.relu(), b.relu()))
 
-        if any(f.dtype == torch.bool for f in factors):
+        # Only a plain contraction of truths excludes no tuple.
+        if not isinstance(network, Contraction) or any(f.dtype == torch.bool for f in factors):
             truths = [f.to(dtype) * 2 - 1 if f.dtype == torch.bool else f for f in factors]
             return network(Ring(-1.0, 1.0, times, folds.largest), truths)
         return network(Ring(0.0, 1.0, self.conjunction, folds.largest), factors)

@@ -6,7 +6,7 @@ from random import Random
 from nesy.testing.generators.terms import Scope, Terms
 from nesy.testing.generators.vocabulary import SORTS, applied
 
-NAMES = "xyzmnij"
+NAMES = "xyzmnijlabdeh"
 MOST_VARIABLES = 4
 OPTIONS = ("p = 1, alpha = 1", "p = 3", "alpha = 4", "p = 6, alpha = 0.5", "p = 1.5")
 
@@ -80,7 +80,8 @@ class Formulas(Terms):
 
     def quantified(self, scope: Scope, depth: int) -> str:
         kind = self.random.choice(("forall", "exists"))
-        shapes = (self.general,) * 4 + (self.splitting,) * 3 + (self.summing, self.symmetric, self.joining)
+        shapes = [self.general] * 5 + [self.splitting] * 3
+        shapes += [self.summing, self.symmetric, self.joining, self.grouping, self.linking]
         binders, guards, body = self.random.choice(shapes)(scope, depth, kind)
         guard = " and ".join(guards[:: self.random.choice((1, -1))])
         options = f"[{self.random.choice(OPTIONS)}]" if self.chance(20) else ""
@@ -145,7 +146,28 @@ class Formulas(Terms):
         binders, new = self.binders(scope, self._count(scope, (2, 3, 3)))
         path = scope[-1:] + new
         guards = [self.use("rel", path[at : at + 2]) for at in range(max(1, len(path) - 1))]
+        if len(guards) > 1 and self.chance(40):
+            guards = [f"({' or '.join(guards)})"]
         return binders, guards + self._guards(path)[:1], self.formula(scope + new, min(depth, 1))
+
+    def grouping(self, scope: Scope, depth: int, kind: str) -> tuple[str, list[str], str]:
+        """For each class, a quantifier over its members."""
+        binders, outer = self.binders(scope, 1)
+        more, inner = self.binders(scope + outer, 1)
+        (name, sort), within = outer[0], scope + outer + inner
+        guard = " and ".join([f"{self.use('func', inner, sort)} == {name}", *self._guards(within)[:1]])
+        head = f"{self.random.choice(('exists', 'forall'))} {more} where {guard}"
+        return binders, self._guards(scope + outer)[:1], f"{head}: {self.formula(within, depth - 1)}"
+
+    def linking(self, scope: Scope, depth: int, kind: str) -> tuple[str, list[str], str]:
+        """An inner quantifier of the same kind, whose variable links the outer ones."""
+        binders, outer = self.binders(scope, self._count(scope, (3, 2)))
+        more, inner = self.binders(scope + outer, 1)
+        joint = " or " if kind == "forall" else " and "
+        links = joint.join(self.use("pred", (variable, *inner)) for variable in (scope + outer)[-3:])
+        guard = f" where {self.test(inner)}" if self.chance(30) else ""
+        body = f"{self.literal(scope + outer)}{joint}{kind} {more}{guard}: {links}"
+        return binders, self._guards(scope + outer)[:1], body
 
 
 def random_knowledge(random: Random, axioms: int = 1, depth: int = 2) -> str:
