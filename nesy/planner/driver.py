@@ -30,6 +30,12 @@ def _plan(total: Total) -> Value:
     return dense(total)
 
 
+def _along_all(node: Node, value: Value, frame: Frame) -> Value:
+    """Solving an equality may drop a free variable, but a node's value has the axes of them all."""
+    axes = frame.axes(node)
+    return value if len(value.axes) == len(axes) else Value(frame.expanded(value, axes), axes)
+
+
 class Planner(Context):
     def output(self, node: Node) -> str:
         """Source for one of the function's results."""
@@ -52,14 +58,13 @@ class Planner(Context):
     def compute(self, node: Node, frame: Frame) -> Value:
         match node:
             case Aggregate():
-                return self._aggregate(node, frame)
+                return _along_all(node, self._aggregate(node, frame), frame)
             case Count():
                 return self._count(node, frame, shown=True)
             case Some(variables, conjuncts):
                 count = self._count(Count(variables, conjuncts), frame, shown=True)
-                if count.axes:
-                    return frame.pointwise("{} > 0", "some", count)
-                return frame.let(f"counts({count.code}, device) > 0", "some")
+                text = "{} > 0" if count.axes else "counts({}, device) > 0"
+                return _along_all(node, frame.pointwise(text, "some", count), frame)
             case Term():
                 return terms.term(self, node, frame)
             case Formula():

@@ -12,7 +12,7 @@ from nesy.reporting.explanation import assumed_situation
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.tables import encoding_of
-from nesy.semantics import SEMANTICS
+from nesy.semantics import SEMANTICS, Aggregator
 
 if TYPE_CHECKING:
     from nesy.knowledge import KnowledgeBase
@@ -54,9 +54,12 @@ def module_text(kb: "KnowledgeBase", call: Call, compiled: Compiled) -> str:
     lines.append(f"return [{', '.join(section.result for section in sections)}]")
     used = {name for section in sections for line in section.lines for name in names_in(line)}
     kernels = sorted(used.intersection(namespace.NAMES) - {"torch"})
-    kind = type(call.semantics)
+    own = [each for each in call.semantics.settings().values() if isinstance(each, Aggregator)]
     imports = [
-        f"from {'nesy' if kind in SEMANTICS.values() else kind.__module__} import {kind.__name__}",
+        *(
+            f"from {'nesy' if kind in SEMANTICS.values() else kind.__module__} import {kind.__name__}"
+            for kind in dict.fromkeys(map(type, [call.semantics, *own]))
+        ),
         "from nesy.exported import ExportedTheory",
         *[f"from nesy.planner.namespace import {', '.join(kernels)}"] * bool(kernels),
     ]

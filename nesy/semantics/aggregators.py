@@ -6,7 +6,7 @@ Totals of parts `fold` into the total of the whole, which lets the planner gathe
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import torch
@@ -79,6 +79,9 @@ class Aggregator:
         """The mean over some of a quantifier's variables, on the way to that over all."""
         return self.mean(totals, count)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
+
 
 def _per_count(count: Number, function: Callable[[Number], Number], like: Tensor) -> Number:
     """`function` of a count, with 1 standing for a count of 0."""
@@ -133,7 +136,7 @@ class PowerMeanError(PowerMean):
 class Maximum(Aggregator):
     """It splits over any monotone `conjunction`."""
 
-    conjunction: Callable[[Tensor, Tensor], Tensor] = torch.mul
+    conjunction: Callable[[Tensor, Tensor], Tensor] = field(default=torch.mul, repr=False)
     needs_count = False
     neutral = False
 
