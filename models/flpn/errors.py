@@ -11,3 +11,7 @@ class FlpnError(NesyError):
         """One error for many problems, so that they can be mended in one go."""
         more = len(problems) - at_most
         return cls("\n".join([*map(printable, problems[:at_most]), *[f"... and {more} more."] * (more > 0)]))
+
+
+class OptionError(FlpnError):
+    """The call is wrong: a setting is unknown or out of range."""

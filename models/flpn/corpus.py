@@ -1,0 +1,74 @@
+"""A data set as a configuration reads it, with the sources of its batches."""
+
+from functools import cached_property
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from flpn import files
+from flpn.config import Config
+from flpn.data import Dataset, read_dataset
+from flpn.vision.backbone import Backbone, Widths
+from flpn.vision.cache import cached_features, image_keys
+from flpn.vision.sources import FeatureTable, Pixels, Source
+
+
+def read_data(path: Path, config: Config) -> Dataset:
+    splits = next((name for name in config.splits if (path / name).is_file()), config.splits[-1])
+    return read_dataset(path, splits=splits, features=config.features)
+
+
+class Corpus:
+    """Images are numbered as in the data set; those of `unlabelled/` follow in transductive runs."""
+
+    def __init__(self, dataset: Dataset, config: Config, backbone: Backbone | None) -> None:
+        self.dataset, self.config, self.backbone = dataset, config, backbone
+        self.labels = torch.from_numpy(dataset.labels)
+        self.attributes = torch.from_numpy(dataset.attributes)
+        self.images = (dataset.images or ()) + (dataset.unlabelled if config.transductive else ())
+
+    @property
+    def unlabelled(self) -> Tensor:
+        return torch.arange(len(self.labels), len(self.keys))
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """A name for the content of each image."""
+        if self.dataset.features is None:
+            return image_keys(self.images)
+        return [files.digest(row.tobytes()) for row in self.dataset.features]
+
+    @cached_property
+    def widths(self) -> Widths:
+        if self.dataset.features is not None:
+            return Widths((self.dataset.features.shape[1],), 0)
+        assert self.backbone is not None
+        return self.backbone.widths()
+
+    @cached_property
+    def table(self) -> FeatureTable:
+        """The features that the backbone gives before any training."""
+        if self.dataset.features is not None:
+            return FeatureTable.of_embeddings(torch.from_numpy(self.dataset.features))
+        assert self.backbone is not None
+        return cached_features(self.backbone, self.images, self.keys, cells=not self.config.finetune)
+
+    def source(self, cells: bool = True) -> Source:
+        if self.backbone is not None and self.config.finetune:
+            return Pixels(self.images, self.backbone, self.config.min_crop)
+        return self.table if cells else self.table.without_cells()
+
+    def fingerprints(self) -> dict[str, str]:
+        """Each aspect of the data under a name that a message can use."""
+        data = self.dataset
+        split = (data.seen, data.train, data.test_seen, data.test_unseen)
+        return {
+            "class names": files.digest(repr(data.class_names)),
+            "attribute names": files.digest(repr(data.attribute_names)),
+            "attribute values": files.digest(data.attributes.tobytes()),
+            "images": files.digest(" ".join(self.keys)),
+            "labels": files.digest(data.labels.tobytes()),
+            "split": files.digest(b"|".join(part.tobytes() for part in split)),
+            "backbone weights": self.backbone.fingerprint() if self.backbone else "",
+        }

@@ -1,0 +1,82 @@
+"""Writing files so that a kill or a full disk leaves the old one whole, and naming what they hold."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from flpn.errors import FlpnError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FLPN_CACHE") or platformdirs.user_cache_path("flpn"))
+
+
+def digest(content: bytes | str) -> str:
+    """A short name for some content."""
+    return hashlib.sha256(content.encode() if isinstance(content, str) else content).hexdigest()[:32]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write to, which takes the place of `path` once it is whole and on the disk."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except (OSError, SafetensorError) as error:
+        raise FlpnError(f"{path}: cannot write it: {error}") from error
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Clears what a killed writer left. The caller holds the folder's lock."""
+    for path in folder.glob(".*.partial"):
+        path.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: dict[str, str] | None = None) -> None:
+    with replacing(path) as partial:
+        plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+        partial.write_bytes(safetensors.torch.save(plain, notes))
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, SafetensorError) as error:
+        raise FlpnError(f"{path}: cannot read it: {error}") from error
+
+
+def read_json(path: Path) -> Any:
+    with reading(path):
+        return json.loads(path.read_bytes())
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The file's tensors, mapped into memory, and its notes."""
+    with reading(path), safe_open(path, "pt") as file:
+        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118

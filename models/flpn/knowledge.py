@@ -1,0 +1,146 @@
+"""Assembling the knowledge base of a run around its data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import nesy
+import nesy_kb
+from flpn.config import Config
+from flpn.data import Dataset
+from flpn.errors import FlpnError, OptionError
+from flpn.progress import say
+from nesy.errors import did_you_mean
+
+BENCHMARK_FILES = ("awa2.kb", "cub.kb", "sun.kb", "flo.kb")
+# What flpn grounds, as a file must declare it.
+GROUNDED = {
+    "label": "func label(Image): Class",
+    "embed": "func embed(Image): Vector",
+    "relevance": "func relevance(Class, Attribute): Real",
+    "usual": "func usual(Attribute): Real",
+    "attention": "func attention(Image, Attribute): Real",
+    "seen": "rel seen(Class)",
+    "isOfClass": "pred isOfClass(Image, Class)",
+    "isOfClassMasked": "pred isOfClassMasked(Image, Class)",
+    "isOfMacro": "pred isOfMacro(Image, Macro)",
+    "hasAttribute": "pred hasAttribute(Image, Attribute)",
+    "attends": "pred attends(Image, Attribute)",
+    "fitsDescription": "pred fitsDescription(Image, Class)",
+    "neighbour": "rel neighbour(Unlabelled, Unlabelled)",
+    "expected": "rel expected(Class)",
+    "belongsTo": "pred belongsTo(Unlabelled, Class)",
+}
+NEED_CELLS = frozenset({"attention", "hasAttribute", "attends", "fitsDescription"})
+NEED_POOL = frozenset({"neighbour", "expected", "belongsTo"})
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    kb: nesy.KnowledgeBase
+    axioms: tuple[str, ...]  # those that are trained
+    needs: frozenset[str]  # the symbols that they use
+    params: Mapping[str, float]  # the recipe's values, where the user's file sets none
+    quantiles: Mapping[str, float]  # params to take from the similarities of training images
+
+    @property
+    def macroclasses(self) -> int:
+        return len(self.kb.sorts["Macro"] or ()) if "isOfMacro" in self.needs else 0
+
+    @property
+    def needs_cells(self) -> bool:
+        return bool(self.needs & NEED_CELLS)
+
+
+def assemble(config: Config, dataset: Dataset) -> Knowledge:
+    members = {"Class": dataset.class_names, "Attribute": dataset.attribute_names}
+    kb = nesy.load(_choose_file(config, dataset), members=members)
+    if config.wordnet:
+        kb = _with_hierarchy(kb, dataset)
+    if config.attention_kb and "attribute" in kb.axioms and "attends" not in kb.symbols:
+        kb = kb.extended(_bundled("attention.kb")) if "attribute" in _variant_axioms(config) else kb
+    if config.transductive and "belongsTo" not in kb.symbols:
+        kb = kb.extended(_bundled("transductive.kb"))
+
+    needs = {axiom: frozenset(kb.compile(only=[axiom]).needs) for axiom in _wanted(kb, config)}
+    for axiom, symbols in list(needs.items()):
+        if lack := _lack(symbols, kb, config, dataset):
+            say(f"The axiom `{axiom}` is left out: {lack}.")
+            del needs[axiom]
+    if not needs:
+        raise FlpnError(f"{kb.name}: no axiom is left to train.")
+    used = frozenset().union(*needs.values())
+    _check_symbols(kb, used)
+
+    defaults = {_bundled(name) for name in ("flpn.kb", "flvn.kb")}
+    open_params = {name for name, file in kb.param_files.items() if str(file) in defaults}
+    for name in sorted(kb.params.keys() - open_params & {*config.params, *config.quantiles}):
+        say(f"`{name}` is {kb.params[name]:g}, as the knowledge base says.")
+    params = {name: value for name, value in config.params.items() if name in open_params}
+    quantiles = {name: q for name, q in config.quantiles.items() if name in open_params - params.keys()}
+    return Knowledge(kb, tuple(needs), used, params, quantiles)
+
+
+def _bundled(name: str) -> str:
+    """By its full path: a file of the same name in the current folder must not take its place."""
+    return str(Path(nesy_kb.__file__).resolve().parent / name)
+
+
+def _choose_file(config: Config, dataset: Dataset) -> str:
+    if own := config.kb or dataset.kb:
+        return str(own)
+    for name in BENCHMARK_FILES if config.published_kb else ():
+        if set(nesy.load(_bundled(name)).sorts["Class"] or ()) == set(dataset.class_names):
+            return _bundled(name)
+    return _bundled(config.variant_kb)
+
+
+def _with_hierarchy(kb: nesy.KnowledgeBase, dataset: Dataset) -> nesy.KnowledgeBase:
+    from nesy.wordnet import derive_hierarchy  # nltk takes seconds to import
+
+    hierarchy = derive_hierarchy(dataset.class_names)
+    say(f"WordNet groups the classes into {len(hierarchy.macroclasses)} macroclasses.")
+    if hierarchy.unplaced:
+        say(f"It could not place {', '.join(hierarchy.unplaced)}; each is a macroclass of its own.")
+    return kb.extended(text=hierarchy.to_kb())
+
+
+def _variant_axioms(config: Config) -> set[str]:
+    return set(nesy.load(_bundled(config.variant_kb)).axioms)
+
+
+def _wanted(kb: nesy.KnowledgeBase, config: Config) -> list[str]:
+    """A variant also drops from the user's file those of FLPN's axioms that its own file lacks."""
+    papers = set(nesy.load(_bundled("flpn.kb")).axioms)
+    for name in set(config.without) - set(kb.axioms) - papers:
+        remedy = did_you_mean(name, kb.axioms, f"The axioms are {', '.join(kb.axioms)}.")
+        raise OptionError(f"There is no axiom `{name}` to train without. {remedy}")
+    dropped = (papers - _variant_axioms(config)).union(config.without)
+    return [axiom for axiom in kb.axioms if axiom not in dropped]
+
+
+def _lack(symbols: frozenset[str], kb: nesy.KnowledgeBase, config: Config, dataset: Dataset) -> str | None:
+    if "macro" in symbols and not kb.symbols["macro"].table:
+        return "the knowledge base has no table for `macro` (--wordnet derives one)"
+    if symbols & NEED_CELLS and dataset.images is None:
+        return "attention needs images, and the data has only features"
+    if symbols & NEED_POOL and not config.transductive:
+        return "it needs unlabelled images (--transductive)"
+    return None
+
+
+def _check_symbols(kb: nesy.KnowledgeBase, used: frozenset[str]) -> None:
+    problems = []
+    for symbol in (kb.symbols[name] for name in sorted(used)):
+        if symbol.name not in GROUNDED:
+            if symbol.table is None:
+                remedy = did_you_mean(symbol.name, GROUNDED, f"flpn grounds {', '.join(GROUNDED)}.")
+                problems.append(f"{symbol.place}: `{symbol.name}` has no table, and no grounding. {remedy}")
+        elif symbol.declaration != GROUNDED[symbol.name]:
+            problems.append(f"{symbol.place}: declare `{symbol.name}` as `{GROUNDED[symbol.name]}`.")
+        elif symbol.table is not None:
+            problems.append(f"{symbol.place}: `{symbol.name}` comes from the data. Remove its table.")
+    if "isOfMacro" in used and not kb.sorts["Macro"]:
+        problems.append(f"{kb.symbols['isOfMacro'].place}: `isOfMacro` needs members for the sort Macro.")
+    if problems:
+        raise FlpnError.of(problems)

@@ -1,0 +1,150 @@
+"""All of a run's weights, and the path from an image to its scores."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from flpn.config import Config
+from flpn.model.attention import AttributeAttention, coarsen
+from flpn.model.closed_form import Choice, ClosedForm, RowCode
+from flpn.model.prototypes import Prototypes
+from flpn.progress import track
+from flpn.vision.backbone import Backbone, Features, Widths
+from flpn.vision.sources import Pixels, Source, in_batches
+
+FEATURE_BATCH = 128
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What it takes, with the configuration, to build a network again."""
+
+    widths: Widths
+    attributes: int
+    seen: int
+    macroclasses: int
+    attention: bool
+    choice: Choice | None  # None for a random start
+
+
+@dataclass(frozen=True)
+class Blend:
+    """How much of what training learned enters the scores. Folds choose it; (0, 0) is the closed form."""
+
+    residual: float = 1.0
+    evidence: float = 0.0
+
+
+class Percept(NamedTuple):
+    embedding: Tensor  # [n, width]
+    maps: Tensor  # [n, attributes, cells], before the softmax; no attributes without attention
+    local: Tensor  # [n, cells, local width]
+
+    def gates(self) -> Tensor:
+        return self.maps.transpose(1, 2).max(1).values
+
+
+class Network(nn.Module):
+    def __init__(self, config: Config, shape: Shape, backbone: Backbone | None) -> None:
+        super().__init__()
+        self.config, self.shape, self.backbone = config, shape, backbone
+        self.code = RowCode(shape.attributes)
+        self.closed_form = shape.choice and ClosedForm(
+            shape.choice, shape.widths.stages, shape.seen, shape.attributes
+        )
+        width = self.closed_form.width if self.closed_form else shape.widths.embedding
+        hidden = 0 if config.score == "dot" else config.hidden
+        self.prototypes = Prototypes(
+            shape.attributes, shape.macroclasses, hidden, width, shape.widths.embedding
+        )
+        self.attention = AttributeAttention(shape.widths.cell, shape.attributes) if shape.attention else None
+        if self.closed_form:
+            nn.init.zeros_(self.prototypes.class_head.weight)
+            nn.init.zeros_(self.prototypes.class_head.bias)
+
+    @property
+    def device(self) -> torch.device:
+        return self.code.centre.device
+
+    def own_state(self) -> dict[str, Tensor]:
+        """Everything but a frozen backbone."""
+        state = self.state_dict().items()
+        return {name: x for name, x in state if self.config.finetune or not name.startswith("backbone.")}
+
+    def features(self, batch: Tensor | Features) -> Features:
+        if isinstance(batch, Tensor):
+            assert self.backbone is not None
+            reduced = self.config.finetune and self.config.mixed_precision and has_fast_bfloat16(self.device)
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=reduced):
+                batch = self.backbone(batch)
+        assert isinstance(batch, Features)
+        return batch.to_float(self.device)
+
+    def perceive(self, batch: Tensor | Features, attend: bool = True, grid: int | None = None) -> Percept:
+        features = self.features(batch)
+        embedding = self.closed_form.embed(features.stages) if self.closed_form else features.embedding
+        if not (attend and self.attention and features.cells.numel()):
+            nothing = embedding.new_empty(len(embedding), 0, 1)
+            return Percept(embedding, nothing, nothing)
+        cells = coarsen(features.cells, self.config.grid if grid is None else grid)
+        return Percept(embedding, self.attention(cells), cells[..., -self.shape.widths.embedding :])
+
+    def class_prototypes(self, rows: Tensor, residual: float = 1.0) -> Tensor:
+        codes = self.code(rows)
+        learned = self.prototypes.of_classes(codes)
+        if not self.closed_form:
+            return learned
+        # The scale gives a step of Adam about the same effect at every width.
+        return self.closed_form.prototypes(codes) + learned * (residual / learned.shape[1] ** 0.5)
+
+    def affinity(self, embedding: Tensor, prototypes: Tensor) -> Tensor:
+        if self.config.score == "cosine":
+            return normalize(embedding) @ normalize(prototypes).T
+        products = embedding @ prototypes.T
+        if self.config.score == "dot":
+            return products
+        return (2 * products - embedding.square().sum(1, keepdim=True) - prototypes.square().sum(1)).clamp(
+            max=0
+        )
+
+    def handicap(self, rows: Tensor, seen: Tensor) -> Tensor:
+        """[C]: what is taken off the scores of unseen classes whose prototypes lie in crowded places."""
+        if self.closed_form is None or seen.all():
+            return rows.new_zeros(len(rows))
+        return self.closed_form.handicap(self.code(rows)) * ~seen
+
+    def evidence(self, gates: Tensor, rows: Tensor) -> Tensor:
+        """[n, C]: how well the attributes that attention finds agree with each class's."""
+        assert self.attention is not None
+        return normalize(gates - self.attention.resting_gates) @ self.code(rows).T
+
+    @torch.no_grad()
+    def scores(self, embedding: Tensor, gates: Tensor, rows: Tensor, seen: Tensor, blend: Blend) -> Tensor:
+        """[n, C]: what predictions rank, before γ is taken off the seen classes."""
+        scores = self.affinity(embedding, self.class_prototypes(rows, blend.residual)) - self.handicap(
+            rows, seen
+        )
+        if blend.evidence:
+            scores += blend.evidence * self.evidence(gates, rows)
+        if self.config.gamma is None:
+            return scores
+        return (self.config.delta * scores.cpu().double()).softmax(1)  # the paper's γ is a probability
+
+    @torch.no_grad()
+    def observe(self, source: Source, images: Tensor, title: str = "Scoring") -> tuple[Tensor, Tensor]:
+        """The embeddings and gates of any number of images."""
+        size = self.backbone.batch_size if self.backbone and isinstance(source, Pixels) else FEATURE_BATCH
+        batches = in_batches(images, size)
+        percepts = map(self.perceive, track(source.read(batches), title, len(batches)))
+        embeddings, gates = zip(*((percept.embedding, percept.gates()) for percept in percepts), strict=True)
+        return torch.cat(embeddings), torch.cat(gates)
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is several times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

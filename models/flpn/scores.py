@@ -1,0 +1,99 @@
+"""T1, U, S and H: accuracy per class, with the seen classes' scores lowered by γ."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Metrics = dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The scores of n labelled images for C classes."""
+
+    scores: Floats  # [n, C], before calibration
+    labels: NDArray[np.int64]  # [n]
+    seen: NDArray[np.bool_]  # [C]
+    gamma: float = 0.0
+    embeddings: Floats = field(default_factory=lambda: np.empty((0, 0)))  # [n, width]
+    images: tuple[Path, ...] = ()
+    class_names: tuple[str, ...] = ()
+
+    def predictions(self, gamma: float | None = None) -> NDArray[np.int64]:
+        """Each image's class, among all classes."""
+        best_seen, best_unseen, lead = self._contenders
+        return np.where(lead > (self.gamma if gamma is None else gamma), best_seen, best_unseen)
+
+    def per_class(self, gamma: float | None = None) -> dict[str, Floats]:
+        """Accuracy in percent among `all` classes and among `unseen` ones; NaN where there is none."""
+        return {
+            "all": self._accuracy(self.predictions(gamma)),
+            "unseen": np.where(self.seen, np.nan, self._accuracy(self._contenders[1])),
+        }
+
+    def metrics(self, gamma: float | None = None) -> Metrics:
+        """In percent. A score that has no images is left out."""
+        accuracy = self.per_class(gamma)
+        groups = {"T1": accuracy["unseen"], "U": accuracy["all"][~self.seen], "S": accuracy["all"][self.seen]}
+        metrics = {
+            name: float(np.nanmean(group)) for name, group in groups.items() if np.isfinite(group).any()
+        }
+        if "U" in metrics and "S" in metrics:
+            metrics["H"] = float(harmonic_mean(metrics["U"], metrics["S"]))
+        return metrics
+
+    def curve(self, gammas: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """γ, U and S; by default at every γ where a prediction changes."""
+        best_seen, best_unseen, lead = self._contenders
+        order = np.argsort(lead)
+        gammas = lead[order] if gammas is None else gammas
+        switched = np.searchsorted(lead[order], gammas, side="right")
+
+        def gained(best: NDArray[np.int64], group: NDArray[np.bool_]) -> Floats:
+            classes = max(1, np.count_nonzero(self._counts[group]))
+            worth = 100 * (best == self.labels) * group[self.labels] / (self._counts[self.labels] * classes)
+            return np.concatenate([[0], np.cumsum(worth[order])])
+
+        unseen, seen = gained(best_unseen, ~self.seen), gained(best_seen, self.seen)
+        return gammas, unseen[switched], seen[-1] - seen[switched]
+
+    @cached_property
+    def _contenders(self) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
+        """The best seen class, the best unseen one, and the lead of the first."""
+        seen, unseen = (np.where(group, self.scores, -np.inf) for group in (self.seen, ~self.seen))
+        return seen.argmax(1), unseen.argmax(1), seen.max(1) - unseen.max(1)
+
+    @cached_property
+    def _counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.labels, minlength=len(self.seen))
+
+    def _accuracy(self, predictions: NDArray[np.int64]) -> Floats:
+        right = np.bincount(self.labels, predictions == self.labels, minlength=len(self.seen))
+        return 100 * right / np.where(self._counts > 0, self._counts, np.nan)
+
+
+def harmonic_mean(unseen: Floats | float, seen: Floats | float) -> Floats:
+    return 2 * unseen * seen / np.maximum(unseen + seen, 1e-12)
+
+
+def best_gamma(folds: list[Evaluation]) -> float:
+    """The γ with the best mean H over the folds: the middle one, if several are equally good."""
+    leads = np.concatenate([fold.curve()[0] for fold in folds])
+    gammas = np.linspace(*np.quantile(leads, [0.01, 0.99]), 200)
+    mean = np.mean([harmonic_mean(*fold.curve(gammas)[1:]) for fold in folds], 0)
+    return float(np.median(gammas[mean >= mean.max() - 1e-9]))
+
+
+def mean_metrics(folds: list[Evaluation], gamma: float) -> Metrics:
+    each = [fold.metrics(gamma) for fold in folds]
+    return {name: float(np.mean([m[name] for m in each])) for name in each[0] if all(name in m for m in each)}
+
+
+def merit(folds: list[Evaluation], gamma: float) -> float:
+    """What every choice on folds maximises: the mean of T1 and H."""
+    metrics = mean_metrics(folds, gamma)
+    return (metrics["T1"] + metrics["H"]) / 2

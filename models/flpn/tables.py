@@ -1,0 +1,89 @@
+"""What the commands print."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from rich import box
+from rich.table import Table
+
+from flpn.runs import Prediction
+from flpn.scores import Evaluation
+from nesy.errors import printable
+
+SCORES = ("T1", "U", "S", "H")
+
+
+def _table(*words: str, numbers: tuple[str, ...]) -> Table:
+    table = Table(*words, box=box.SIMPLE_HEAD)
+    for heading in numbers:
+        table.add_column(heading, justify="right")
+    return table
+
+
+def _percent(value: float | None) -> str:
+    return "–" if value is None else f"{value:.1f}"
+
+
+def epoch_line(epoch: Mapping[str, Any], epochs: int) -> str:
+    return "Epoch {epoch}/{0}: loss {loss:.4f}, sat {sat:.4f}, {seconds:.1f} s".format(epochs, **epoch)
+
+
+def axiom_table(log: list[dict[str, Any]]) -> Table:
+    table = _table("Axiom", numbers=("Truth, first epoch", "Truth, last epoch", "Tuples a step"))
+    for name, last in log[-1]["axioms"].items():
+        first = log[0]["axioms"][name]
+        table.add_row(
+            printable(name), f"{first['truth']:.3f}", f"{last['truth']:.3f}", f"{last['admitted']:,.0f}"
+        )
+    return table
+
+
+def score_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
+    table = _table("", numbers=SCORES)
+    for name, metrics in rows.items():
+        table.add_row(name, *(_percent(metrics.get(score)) for score in SCORES))
+    return table
+
+
+def training_table(metrics: Mapping[str, Any]) -> Table:
+    """Scores before and after training, on the folds and on the test images."""
+    trained = "trained, transductive" if metrics["protocol"] == "transductive" else "trained"
+    rows = {}
+    for where, scores in (("Folds", metrics["validation"]), ("Test", metrics)):
+        stages = {
+            "closed form": scores.get("closed_form"),
+            "before training": scores.get("start"),
+            trained: scores,
+        }
+        rows |= {
+            f"{where}: {stage}": found for stage, found in stages.items() if found and found.keys() & SCORES
+        }
+    return score_table(rows)
+
+
+def class_scores(evaluation: Evaluation) -> dict[str, dict[str, Any]]:
+    """The unseen classes come last. A score that a class lacks is left out."""
+    accuracy, counts = evaluation.per_class(), np.bincount(evaluation.labels, minlength=len(evaluation.seen))
+    return {
+        evaluation.class_names[index]: {"seen": bool(evaluation.seen[index]), "images": int(counts[index])}
+        | {f"among_{group}": float(row[index]) for group, row in accuracy.items() if np.isfinite(row[index])}
+        for index in np.argsort(~evaluation.seen, kind="stable")
+    }
+
+
+def class_table(evaluation: Evaluation) -> Table:
+    table = _table("Class", "", numbers=("Images", "Among all", "Among unseen"))
+    for name, row in class_scores(evaluation).items():
+        accuracies = (_percent(row.get(group)) for group in ("among_all", "among_unseen"))
+        table.add_row(printable(name), "seen" if row["seen"] else "unseen", str(row["images"]), *accuracies)
+    return table
+
+
+def prediction_lines(prediction: Prediction) -> str:
+    names = [guess.name + ("" if guess.seen else " (unseen)") for guess in prediction.guesses]
+    guesses = (
+        f"  {guess.score:6.3f}  {name:{max(map(len, names))}}  {', '.join(guess.attributes)}".rstrip()
+        for name, guess in zip(names, prediction.guesses, strict=True)
+    )
+    return "\n".join(map(printable, [str(prediction.image), *guesses]))

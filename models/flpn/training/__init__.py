@@ -1,0 +1,1 @@
+"""Fitting a model to a knowledge base: batches, the one loop, folds and checkpoints."""

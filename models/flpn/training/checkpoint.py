@@ -1,0 +1,45 @@
+"""The state of one fit after a whole epoch, in one safetensors file whose notes are JSON.
+
+There is no random state in it: each epoch draws from a generator that its number seeds.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+from torch.optim import Optimizer
+
+from flpn import files
+from flpn.errors import FlpnError
+from flpn.model.network import Network
+
+FORMAT = "1"
+Log = list[dict[str, Any]]
+
+
+def save(path: Path, network: Network, optimizer: Optimizer, log: Log) -> None:
+    tensors = {f"network/{name}": tensor for name, tensor in network.own_state().items()}
+    for index, state in optimizer.state_dict()["state"].items():
+        tensors |= {f"optimizer/{index}/{name}": tensor for name, tensor in state.items()}
+    files.write_tensors(path, tensors, {"format": FORMAT, "log": json.dumps(log)})
+
+
+def restore(path: Path, network: Network, optimizer: Optimizer) -> Log:
+    """Loads the checkpoint, if there is one, and gives the log of its epochs."""
+    if not path.exists():
+        return []
+    tensors, notes = files.read_tensors(path)
+    if notes.get("format") != FORMAT:
+        raise FlpnError(
+            f"{path}: this checkpoint has format {notes.get('format')}, not {FORMAT}. Upgrade nesy."
+        )
+    states: dict[int, dict[str, Tensor]] = {}
+    for key, tensor in tensors.items():
+        if key.startswith("optimizer/"):
+            _, index, name = key.split("/")
+            states.setdefault(int(index), {})[name] = tensor.clone()
+    own = {name: tensors[f"network/{name}"] for name in network.own_state()}
+    network.load_state_dict(own, strict=False)
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": states})
+    return json.loads(notes["log"])

@@ -1,0 +1,121 @@
+"""One fit on one split: start a network, train it, score it."""
+
+import copy
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Generator, Tensor
+from torch.nn.functional import normalize
+
+from flpn.config import Config
+from flpn.corpus import Corpus
+from flpn.knowledge import Knowledge
+from flpn.model.closed_form import Choice
+from flpn.model.network import Blend, Network, Shape
+from flpn.scores import Evaluation
+from flpn.training import loop
+from flpn.training.checkpoint import Log
+from flpn.training.groundings import Classes
+from flpn.training.objective import Objective
+from flpn.training.pool import Pool
+from flpn.training.samplers import draw
+from flpn.training.splits import Split
+from flpn.vision.sources import Source, in_batches
+
+SIMILARITY_SAMPLE = 2000
+CELL_SAMPLE = 128
+
+
+class Fit:
+    """With a `choice` the network starts as that closed form, and otherwise at random."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        knowledge: Knowledge,
+        split: Split,
+        choice: Choice | None,
+        device: torch.device,
+        config: Config,
+    ) -> None:
+        self.corpus, self.knowledge, self.split, self.config = corpus, knowledge, split, config
+        self.attributes = corpus.attributes.to(device)
+        self.source = corpus.source(cells=knowledge.needs_cells)
+        self.params: dict[str, float] = {}
+        self.network = self._start(choice).to(device)
+
+    def _start(self, choice: Choice | None) -> Network:
+        corpus, split, knowledge = self.corpus, self.split, self.knowledge
+        rows, backbone = corpus.attributes[split.seen], corpus.backbone
+        if backbone and self.config.finetune:
+            backbone = copy.deepcopy(backbone).requires_grad_()
+        shape = Shape(
+            corpus.widths, rows.shape[1], len(rows), knowledge.macroclasses, knowledge.needs_cells, choice
+        )
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.config.seed)
+            network = Network(self.config, shape, backbone)
+        if choice and network.closed_form:
+            labels = torch.searchsorted(split.seen.nonzero()[:, 0], corpus.labels[split.train])
+            features = [corpus.table.stage(split.train, view.columns) for view in network.closed_form.views]
+            network.closed_form.fit(features, labels, network.code.fit(rows, choice.standardised)(rows))
+        return network
+
+    def train(self, accelerator: Accelerator, folder: Path) -> Iterator[Log]:
+        split, device = self.split, self.network.device
+        if self.network.attention and self.config.attention_kb:
+            sample = in_batches(self._sample(CELL_SAMPLE), 8)
+            with torch.no_grad():
+                cells = [self.network.features(batch).cells for batch in self.source.read(sample)]
+            self.network.attention.standardise(torch.cat(cells))
+        self.params = dict(self.knowledge.params) | self._thresholds()
+        expected = split.unseen & bool(len(split.pool))
+        in_pool = expected | split.seen if split.pool_is_mixed else expected
+        classes = Classes(self.attributes, split.seen.to(device), expected.to(device), in_pool.to(device))
+        objective = Objective(self.network, self.knowledge, classes, self.params)
+        pool = (
+            Pool(split.pool, self._embed_at_start(split.pool), self.config.neighbours)
+            if len(split.pool)
+            else None
+        )
+        saved = folder / f"checkpoint-{split.name}.safetensors"
+        return loop.fit(
+            objective, self.source, split.train, self.corpus.labels[split.train], pool, accelerator, saved
+        )
+
+    def evaluate_start(self) -> Evaluation:
+        return self._evaluate(self.corpus.table.without_cells(), [Blend(0, 0)])[0]
+
+    def evaluate(self, blends: list[Blend]) -> list[Evaluation]:
+        return self._evaluate(self.source, blends)
+
+    def _evaluate(self, source: Source, blends: list[Blend]) -> list[Evaluation]:
+        split = self.split
+        classes = (split.seen | split.unseen).nonzero()[:, 0]
+        seen, labels = (
+            split.seen[classes],
+            torch.searchsorted(classes, self.corpus.labels[split.test]).numpy(),
+        )
+        if not len(labels):
+            return [Evaluation(np.empty((0, len(classes))), labels, seen.numpy()) for _ in blends]
+        observed = self.network.observe(source, split.test)
+        rows, on_device = self.attributes[classes], seen.to(self.network.device)
+        scores = (self.network.scores(*observed, rows, on_device, blend) for blend in blends)
+        return [Evaluation(table.cpu().numpy(), labels, seen.numpy()) for table in scores]
+
+    def _thresholds(self) -> dict[str, float]:
+        """Quantiles of the similarities of distinct training images: no fixed value suits every backbone."""
+        if not self.knowledge.quantiles or len(self.split.train) < 2:
+            return {}
+        unit = normalize(self._embed_at_start(self._sample(SIMILARITY_SAMPLE))).cpu()
+        similarities = (unit @ unit.T).numpy()[np.triu_indices(len(unit), 1)]
+        return {name: float(np.quantile(similarities, q)) for name, q in self.knowledge.quantiles.items()}
+
+    def _embed_at_start(self, images: Tensor) -> Tensor:
+        return self.network.observe(self.corpus.table.without_cells(), images)[0]
+
+    def _sample(self, count: int) -> Tensor:
+        return draw(self.split.train, count, Generator().manual_seed(self.config.seed))

@@ -1,0 +1,130 @@
+"""What each symbol of the knowledge base means in one training step."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Generator, Tensor
+from torch.nn.functional import cosine_similarity, normalize
+
+import nesy
+from flpn.config import Config
+from flpn.model.attention import pool
+from flpn.model.network import Network, Percept
+from flpn.model.prototypes import mask_attributes
+
+
+@dataclass(frozen=True)
+class Classes:
+    table: Tensor  # [C, A]: the attributes
+    seen: Tensor  # [C] bool
+    expected: Tensor  # [C] bool: the unseen classes of the pool; none in inductive training
+    in_pool: Tensor  # [C] bool: the classes that an unlabelled image may have
+
+    @cached_property
+    def in_play(self) -> Tensor:
+        """Any other class is left out of every softmax, or it would be learned as a negative."""
+        return (self.seen | self.expected).nonzero()[:, 0]
+
+    @cached_property
+    def rows(self) -> Tensor:
+        return self.table[self.in_play]
+
+
+@dataclass
+class Step:
+    """One batch as the knowledge base sees it. Nothing is computed until an axiom needs it."""
+
+    config: Config
+    network: Network
+    classes: Classes
+    generator: Generator
+    images: Percept
+    labels: Tensor
+    unlabelled: Tensor | None = None  # [m, width]: embeddings of a part of the pool
+    neighbours: Tensor | None = None  # [pairs, 2]: rows of `unlabelled`
+
+    def groundings(self, needs: frozenset[str]) -> dict[str, Any]:
+        classes = self.classes
+        meanings: dict[str, Callable[[], Any]] = {
+            "label": lambda: self.labels,
+            "embed": lambda: self.images.embedding,
+            "relevance": lambda: classes.table,
+            "usual": lambda: classes.table[classes.seen].mean(0),
+            "attention": lambda: self.gates,
+            "seen": lambda: classes.seen,
+            "isOfClass": lambda: self.classifier(self.scores(self.images.embedding)),
+            "isOfClassMasked": self.is_of_class_masked,
+            "isOfMacro": self.is_of_macro,
+            "hasAttribute": lambda: nesy.log_truth(self.has_attribute),
+            "attends": lambda: nesy.sigmoid(self.gates),
+            "fitsDescription": lambda: self.softmax(self.network.evidence(self.gates, classes.rows)),
+            "neighbour": lambda: nesy.tuples(self.neighbours),
+            "expected": lambda: classes.expected,
+            "belongsTo": self.belongs_to,
+        }
+        return {name: meaning() for name, meaning in meanings.items() if name in needs}
+
+    def is_finite(self) -> bool:
+        return all(
+            bool(x.isfinite().all())
+            for x in (*self.images, *self.network.parameters(), self.scores(self.images.embedding))
+        )
+
+    @cached_property
+    def gates(self) -> Tensor:
+        return self.images.gates()
+
+    @cached_property
+    def prototypes(self) -> Tensor:
+        return self.network.class_prototypes(self.classes.rows)
+
+    @cached_property
+    def handicap(self) -> Tensor:
+        return self.network.handicap(self.classes.rows, self.classes.seen[self.classes.in_play])
+
+    def scores(self, embedding: Tensor) -> Tensor:
+        return self.network.affinity(embedding, self.prototypes) - self.handicap
+
+    def is_of_class_masked(self) -> Any:
+        rows = mask_attributes(
+            self.classes.rows, self.config.masked, self.config.mask == "weak", self.generator
+        )
+        return self.classifier(
+            self.network.affinity(self.images.embedding, self.network.class_prototypes(rows))
+        )
+
+    def is_of_macro(self) -> Any:
+        prototypes = self.network.prototypes.of_macroclasses()
+        return nesy.log_truth(self.closeness(normalize(self.images.embedding) @ normalize(prototypes).T))
+
+    def has_attribute(self, images: Tensor, attributes: Tensor) -> Tensor:
+        """nesy asks only for the pairs that a guard admits."""
+        distinct, places = attributes.unique(return_inverse=True)
+        prototypes = self.network.prototypes.of_attributes(distinct)[places]
+        embeddings = pool(self.images.maps, self.images.local, images, attributes)
+        return self.closeness(cosine_similarity(embeddings, prototypes, eps=1e-12))
+
+    def belongs_to(self) -> Any:
+        assert self.unlabelled is not None
+        possible = self.classes.in_pool[self.classes.in_play]
+        return self.softmax(self.scores(self.unlabelled).masked_fill(~possible, -math.inf))
+
+    def closeness(self, cosine: Tensor) -> Tensor:
+        """log exp(−a·(1 − cos)). Rounding can push a cosine past 1."""
+        return -self.config.sharpness * (1 - cosine).clamp(min=0)
+
+    def classifier(self, scores: Tensor) -> Any:
+        if self.config.score == "distance":
+            return nesy.log_truth(self.over_all_classes(self.config.sharpness * scores))
+        return self.softmax(scores)
+
+    def softmax(self, scores: Tensor) -> Any:
+        return nesy.softmax(self.over_all_classes(self.config.delta * scores))
+
+    def over_all_classes(self, logits: Tensor) -> Tensor:
+        wide = torch.full((len(logits), len(self.classes.seen)), -math.inf, device=logits.device)
+        return wide.index_copy(1, self.classes.in_play, logits)

@@ -1,0 +1,84 @@
+"""One step's forward pass: images in, the knowledge base's loss out."""
+
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import torch
+from torch import Generator, Tensor, nn
+
+import nesy
+from flpn.errors import FlpnError
+from flpn.knowledge import Knowledge
+from flpn.model.network import Network, Percept
+from flpn.training.groundings import Classes, Step
+from flpn.vision.backbone import Features
+
+
+class Objective(nn.Module):
+    """Each process looks at its own images; quantifiers then range over those of all processes."""
+
+    def __init__(
+        self, network: Network, knowledge: Knowledge, classes: Classes, params: Mapping[str, float]
+    ) -> None:
+        super().__init__()
+        self.config, self.network = network.config, network
+        self.knowledge, self.classes, self.params = knowledge, classes, params
+        self.theory = knowledge.kb.compile(self.config.semantics, only=knowledge.axioms)
+
+    def forward(
+        self,
+        batch: Tensor | Features,
+        size: int,
+        labels: Tensor,
+        pool: tuple[Tensor | Features, int, Tensor] | None,
+        generator: Generator,
+    ) -> tuple[Tensor, dict[Any, Any]]:
+        """The loss, and figures for the log. `batch` has `size` images; `labels` are the whole batch's."""
+        device = self.network.device
+        images = Percept(*(nesy.gather(part[:size]) for part in self.network.perceive(batch)))
+        step = Step(self.config, self.network, self.classes, generator, images, labels.to(device))
+        if pool is not None:
+            unlabelled, pool_size, neighbours = pool
+            step.unlabelled = nesy.gather(
+                self.network.perceive(unlabelled, attend=False).embedding[:pool_size]
+            )
+            step.neighbours = neighbours.to(device)
+
+        groundings = step.groundings(self.knowledge.needs) | self._sizes(step) | dict(self.params)
+        try:
+            result = self.theory(**groundings)
+        except nesy.GroundingError:
+            # A truth that is NaN is refused before any axiom is evaluated, but the axiom is the better clue.
+            unchecked = self.knowledge.kb.compile(
+                self.theory.semantics, only=self.theory.axioms, validate=False
+            )
+            if not step.is_finite() and not (result := unchecked(**groundings)).loss.isfinite():
+                _stop(result)
+            raise
+        if not result.loss.isfinite():
+            _stop(result)
+        if not result.loss.requires_grad:
+            raise FlpnError(f"{self.knowledge.kb.name}: no axiom uses a pred, so there is nothing to learn.")
+        return result.loss, _figures(result)
+
+    def _sizes(self, step: Step) -> dict[str, int]:
+        sizes = {
+            "Image": len(step.labels),
+            "Unlabelled": 0 if step.unlabelled is None else len(step.unlabelled),
+        }
+        return {sort: size for sort, size in sizes.items() if sort in self.knowledge.kb.sorts}
+
+
+@torch.no_grad()
+def _figures(result: nesy.Result) -> dict[Any, Any]:
+    figures: dict[Any, Any] = {"loss": result.loss.detach(), "sat": result.sat.detach()}
+    figures |= {("truth", name): truth.detach() for name, truth in result.truth.items()}
+    return figures | {("admitted", name): count for name, count in result.admitted.items()}
+
+
+def _stop(result: nesy.Result) -> NoReturn:
+    faulty = ", ".join(f"`{name}`" for name, value in result.value.items() if not value.isfinite())
+    raise FlpnError(
+        f"The loss is {result.loss.item()}, because of the axiom {faulty}. "
+        "Finished epochs are kept. A lower learning rate may help."
+    ) from None

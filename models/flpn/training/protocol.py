@@ -1,0 +1,121 @@
+"""A whole experiment: choose on folds, fit on all training images, and only then look at the test images."""
+
+from collections import deque
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from accelerate import Accelerator
+
+from flpn.corpus import Corpus
+from flpn.knowledge import Knowledge
+from flpn.model.closed_form import Choice
+from flpn.model.network import Blend
+from flpn.progress import say
+from flpn.runs.folder import RunFolder
+from flpn.scores import Evaluation, Metrics, best_gamma, mean_metrics, merit
+from flpn.tables import axiom_table, epoch_line
+from flpn.training import splits
+from flpn.training.fit import Fit
+from flpn.training.search import Fold, search
+from flpn.training.splits import Split
+
+AS_TRAINED = Blend()
+RESIDUALS = (1.0, 0.5, 0.25, 0.0)
+EVIDENCES = (0.0, 0.1, 0.2, 0.4)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    gamma: float
+    validation: Metrics
+    blend: Blend = AS_TRAINED
+
+    @classmethod
+    def on(cls, folds: list[Evaluation], blend: Blend = AS_TRAINED) -> "Calibration":
+        gamma = best_gamma(folds) if folds else 0.0
+        return cls(gamma, mean_metrics(folds, gamma) if folds else {}, blend)
+
+
+class Protocol:
+    def __init__(
+        self, corpus: Corpus, knowledge: Knowledge, accelerator: Accelerator, folder: RunFolder
+    ) -> None:
+        self.corpus, self.knowledge, self.config = corpus, knowledge, corpus.config
+        self.accelerator, self.folder = accelerator, folder
+        self.whole = splits.whole(corpus.dataset)
+        self.folds = splits.folds(corpus.dataset, self.config.folds)
+        if not self.folds:
+            say("There are too few seen classes or images for folds, so nothing is tuned, and γ stays 0.")
+        self.found = search(corpus, self.folds)
+        self.choice = self.found.best if self.config.start == "closed-form" else None
+
+    def run(self) -> None:
+        baselines = {"closed_form": self.found.plain} | ({"start": self.choice} if self.choice else {})
+        scored = {name: self._baseline(choice) for name, choice in baselines.items()}
+        calibration = self._calibrate()
+
+        say(f"Training on all {len(self.whole.train):,} training images.")
+        fit = self._fit(self._with_pool(self.whole))
+        for log in fit.train(self.accelerator, self.folder.path):
+            self.folder.save_log(log, self.config.tensorboard)
+            if log:
+                say(epoch_line(log[-1], self.config.epochs))
+        if log:
+            say(axiom_table(log))
+
+        metrics: dict[str, Any] = fit.evaluate([calibration.blend])[0].metrics(calibration.gamma)
+        if self.config.transductive and not len(self.corpus.unlabelled) and "T1" in metrics:
+            metrics["T1"] = self._transductive_t1(calibration.blend)
+        metrics |= {name: test for name, (test, _) in scored.items()}
+        metrics["validation"] = calibration.validation | {name: folds for name, (_, folds) in scored.items()}
+        self.folder.finish(fit, calibration.blend, calibration.gamma, metrics)
+
+    def _baseline(self, choice: Choice) -> tuple[Metrics, Metrics]:
+        """A closed form's scores on the test images, and on the folds that the trained model is scored on."""
+        folds = [Fold(self.corpus, split).evaluate(choice) for split in self.folds]
+        plain = self.config.model_copy(update={"score": "cosine", "gamma": None, "finetune": False})
+        fit = Fit(self.corpus, self.knowledge, self.whole, choice, self.accelerator.device, plain)
+        test = fit.evaluate_start().metrics(Calibration.on(folds).gamma)
+        return test, Calibration.on(folds[: self.config.trained_folds]).validation
+
+    def _calibrate(self) -> Calibration:
+        """Trains on folds, and chooses γ and the blend."""
+        if self.config.gamma is not None:
+            return Calibration(self.config.gamma, {})
+        evidences = EVIDENCES if "fitsDescription" in self.knowledge.needs else (0.0,)
+        blends = [Blend(*pair) for pair in product(RESIDUALS, evidences)] if self.choice else [AS_TRAINED]
+        folds = self.folds[: self.config.trained_folds]
+        by_fold = []
+        for number, split in enumerate(folds, 1):
+            say(f"Training on fold {number} of {len(folds)}.")
+            pooled = split.with_pool(split.test, self.corpus.keys) if self.config.transductive else split
+            by_fold.append(self._trained(pooled).evaluate(blends))
+        if not by_fold:
+            return Calibration.on([])
+        by_blend = dict(zip(blends, map(list, zip(*by_fold, strict=True)), strict=True))
+        best = max(blends, key=lambda blend: merit(by_blend[blend], best_gamma(by_blend[blend])))
+        return Calibration.on(by_blend[best], best)
+
+    def _with_pool(self, split: Split) -> Split:
+        if not self.config.transductive:
+            return split
+        pool = self.corpus.unlabelled if len(self.corpus.unlabelled) else split.test
+        return split.with_pool(pool, self.corpus.keys)
+
+    def _transductive_t1(self, blend: Blend) -> float:
+        """By the field's convention, T1 has a fit of its own, whose pool is the unseen test images."""
+        say("Training once more for T1, with the unseen classes' images as the pool.")
+        unseen = self.whole.test[self.whole.unseen[self.corpus.labels[self.whole.test]]]
+        split = replace(self.whole, name="t1", test=unseen, pool_is_mixed=False).with_pool(
+            unseen, self.corpus.keys
+        )
+        return self._trained(split).evaluate([blend])[0].metrics()["T1"]
+
+    def _fit(self, split: Split) -> Fit:
+        return Fit(self.corpus, self.knowledge, split, self.choice, self.accelerator.device, self.config)
+
+    def _trained(self, split: Split) -> Fit:
+        fit = self._fit(split)
+        deque(fit.train(self.accelerator, self.folder.path), maxlen=0)
+        return fit

@@ -1,0 +1,113 @@
+"""Choosing the closed form's settings on folds of the seen classes. The result is cached."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import product
+
+import torch
+from pydantic import TypeAdapter, ValidationError
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from flpn import files
+from flpn.corpus import Corpus
+from flpn.errors import FlpnError
+from flpn.model import closed_form
+from flpn.model.closed_form import Choice, RowCode, Scatter, View
+from flpn.progress import track
+from flpn.scores import Evaluation, best_gamma, merit
+from flpn.training.splits import Split
+
+SHRINKAGES = (0.03, 0.1, 0.3, 0.8)
+WIDTHS = (0.5, 1.0, 3.0)
+RIDGES = (0.01, 0.03, 0.1, 0.3, 1.0)
+CROWDINGS = (0.0, 0.125, 0.25)
+WEIGHTS = (0.25, 0.5, 1.0)
+MAX_VIEWS = 4
+WORTHWHILE = 0.3  # points of T1 and H that another view must add
+
+
+@dataclass(frozen=True)
+class Found:
+    plain: Choice  # the last stage alone: the baseline that every run prints
+    best: Choice
+
+
+def search(corpus: Corpus, folds: list[Split]) -> Found:
+    if not folds:
+        return Found(Choice(), Choice())
+    data, form = corpus.dataset, TypeAdapter(Found)
+    grids = (SHRINKAGES, WIDTHS, RIDGES, CROWDINGS, WEIGHTS, MAX_VIEWS, WORTHWHILE, len(folds))
+    images = [(corpus.keys[index], int(data.labels[index])) for index in data.train]
+    inputs = (grids, images, data.attributes[data.seen].tobytes(), corpus.fingerprints()["backbone weights"])
+    path = files.cache_folder() / "searches-1" / f"{files.digest(repr(inputs))}.json"
+    with suppress(FlpnError, ValidationError):
+        return form.validate_python(files.read_json(path))
+    found = _search([Fold(corpus, split) for split in folds], len(corpus.widths.stages))
+    files.write_json(path, form.dump_python(found))
+    return found
+
+
+def _search(folds: list["Fold"], stages: int) -> Found:
+    @cache
+    def merit_of(choice: Choice) -> float:
+        evaluations = [fold.evaluate(choice) for fold in folds]
+        return merit(evaluations, best_gamma(evaluations))
+
+    def best_of(choices: Iterable[Choice]) -> Choice:
+        return max(track(list(choices), "Searching on folds"), key=merit_of)
+
+    plain = best_of(
+        Choice((View(stages - 1, shrinkage, ridge),), standardised, width)
+        for standardised, shrinkage, width, ridge in product((False, True), SHRINKAGES, WIDTHS, RIDGES)
+    )
+    best = best_of(replace(plain, crowding=crowding) for crowding in CROWDINGS)
+    return Found(plain, best)
+
+
+class Fold:
+    """Scores any `Choice` from small tables of products, without building its prototypes."""
+
+    def __init__(self, corpus: Corpus, split: Split) -> None:
+        self.corpus, self.split = corpus, split
+        self.classes = (split.seen | split.unseen).nonzero()[:, 0]
+        self.train_labels = torch.searchsorted(split.seen.nonzero()[:, 0], corpus.labels[split.train])
+        self.test_labels = torch.searchsorted(self.classes, corpus.labels[split.test]).numpy()
+        self.seen = split.seen[self.classes]
+        self.products = cache(self._products)
+        self.mixtures = cache(self._mixtures)
+
+    def evaluate(self, choice: Choice) -> Evaluation:
+        scores, nearness = torch.zeros(()), torch.zeros(())
+        for view in choice.views:
+            with_images, with_means = self.products(view.stage)[view.shrinkage]
+            mixtures = self.mixtures(choice.standardised, choice.width, view.ridge)
+            toward_means = mixtures @ with_means
+            lengths = (toward_means * mixtures).sum(1, keepdim=True).clamp(min=1e-24).sqrt()
+            share = view.weight / sum(view.weight for view in choice.views) / lengths
+            scores = scores + with_images @ (share * mixtures).T
+            nearness = nearness + share * toward_means / with_means.diagonal().clamp(min=1e-24).sqrt()
+        scores -= choice.crowding * closed_form.crowdedness(nearness) * ~self.seen
+        return Evaluation(scores.numpy(), self.test_labels, self.seen.numpy())
+
+    def _products(self, stage: int) -> dict[float, tuple[Tensor, Tensor]]:
+        """By shrinkage: the products of the seen classes' means with the test images, and with each other."""
+        columns = closed_form.stage_columns(self.corpus.widths.stages)[stage]
+        train, test = (self.corpus.table.stage(part, columns) for part in (self.split.train, self.split.test))
+        scatter = Scatter(train, self.train_labels)
+        train, test = scatter.rotate(train), scatter.rotate(test)
+        products = {}
+        for shrinkage in SHRINKAGES:
+            stretch = scatter.stretch(shrinkage)
+            means = closed_form.class_means(normalize(train * stretch), self.train_labels)
+            products[shrinkage] = normalize(test * stretch) @ means.T, means @ means.T
+        return products
+
+    def _mixtures(self, standardised: bool, width: float, ridge: float) -> Tensor:
+        """[classes, seen]: each prototype as a weighted sum of the seen classes' means."""
+        rows = self.corpus.attributes[self.classes]
+        codes = RowCode(rows.shape[1]).fit(rows[self.seen], standardised)(rows)
+        similarity = closed_form.kernel(codes, codes[self.seen], width)
+        return closed_form.ridge_solve(codes[self.seen], width, ridge, similarity.T).T

@@ -1,0 +1,60 @@
+"""Which images and classes one fit may learn from, and which it is scored on."""
+
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from flpn.data import Dataset
+
+HELD_OUT_SHARE = 5  # a fifth of a fold's remaining images measure S
+
+
+@dataclass(frozen=True)
+class Split:
+    """Images are given by their indices, and classes by masks."""
+
+    name: str
+    train: Tensor
+    test: Tensor
+    seen: Tensor
+    unseen: Tensor  # in a fold, the data's own unseen classes are neither
+    pool: Tensor = field(default_factory=lambda: torch.empty(0, dtype=torch.long))  # their labels are hidden
+    pool_is_mixed: bool = True  # else it holds unseen classes alone
+
+    def with_pool(self, images: Tensor, keys: list[str]) -> "Split":
+        """The pool is put in the order of its images' contents, which says nothing of their labels."""
+        return replace(
+            self, pool=torch.tensor(sorted(images.tolist(), key=keys.__getitem__), dtype=torch.long)
+        )
+
+
+def whole(dataset: Dataset) -> Split:
+    seen = torch.from_numpy(dataset.seen)
+    test = torch.cat([torch.from_numpy(dataset.test_seen), torch.from_numpy(dataset.test_unseen)])
+    return Split("model", torch.from_numpy(dataset.train), test, seen, ~seen)
+
+
+def folds(dataset: Dataset, count: int) -> list[Split]:
+    """Each seen class plays an unseen one in one fold. There are none if the data is too small.
+
+    They do not depend on the run's seed, so that runs can share what is chosen on them.
+    """
+    generator = torch.Generator().manual_seed(0)
+    labels, train, seen = map(torch.from_numpy, (dataset.labels, dataset.train, dataset.seen))
+    classes = seen.nonzero()[:, 0][torch.randperm(int(seen.sum()), generator=generator)]
+    count = min(count, len(classes) // 2)
+    splits = []
+    for number in range(count if count >= 2 else 0):
+        unseen = torch.zeros_like(seen).index_fill(0, classes[number::count], True)
+        hidden = unseen[labels[train]]
+        rest = train[~hidden][torch.randperm(int((~hidden).sum()), generator=generator)]
+        rest = rest[labels[rest].argsort(stable=True)]
+        # The first image of a class always trains, so that no class is left without one.
+        first = torch.cat([torch.tensor([True]), labels[rest].diff() != 0])
+        held = ~first & (torch.arange(len(rest)) % HELD_OUT_SHARE == HELD_OUT_SHARE - 1)
+        test = torch.cat([train[hidden], rest[held]])
+        splits += (
+            [Split(f"fold-{number + 1}", rest[~held], test, seen & ~unseen, unseen)] if held.any() else []
+        )
+    return splits

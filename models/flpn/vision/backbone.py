@@ -1,0 +1,121 @@
+"""Any timm CNN or ViT, seen as a source of one embedding and a grid of cells per image."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Features(NamedTuple):
+    """What a backbone says about n images."""
+
+    embedding: Tensor  # [n, width]: the class token, or the pooled last stage
+    stages: Tensor  # [n, stage_width]: every stage's pooled cells and class token, side by side
+    cells: Tensor  # [n, cells, cell_width]: the last `width` channels are the local embeddings
+
+    @classmethod
+    def join(cls, parts: Sequence["Features"]) -> Self:
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
+    def without_cells(self) -> "Features":
+        return self._replace(cells=self.cells[:, :0])
+
+    def to_stored(self) -> "Features":
+        return Features(self.embedding.cpu(), self.stages.half().cpu(), self.cells.half().cpu())
+
+    def to_float(self, device: torch.device) -> "Features":
+        return Features(*(part.to(device).float() for part in self))
+
+
+class Widths(NamedTuple):
+    stages: tuple[int, ...]  # of each part of `Features.stages`; the last part is the embedding
+    cell: int  # 0 where there are no cells
+
+    @property
+    def embedding(self) -> int:
+        return self.stages[-1]
+
+
+class Backbone(nn.Module):
+    """A timm network with its own preprocessing. It takes uint8 pixels.
+
+    A CNN's cells hold its last four stages. With `strided`, an earlier stage gives a cell all the
+    positions under it, so one linear layer on the cells is the sum of four strided convolutions.
+    Without, it gives their mean, which keeps cached features about ten times smaller.
+    """
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, network: Any, image_size: int, strided: bool, options: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.network = network.to(memory_format=torch.channels_last)
+        self.image_size = image_size
+        self.strided = strided
+        self.options = options  # what the network was built with
+        self.has_class_token = getattr(network, "num_prefix_tokens", 0) > 0
+        self.preprocessing = timm.data.resolve_model_data_config(network) | {
+            "input_size": (3, image_size, image_size)
+        }
+        for name, key in (("mean", "mean"), ("deviation", "std")):
+            scale = 255 * torch.tensor(self.preprocessing[key]).view(-1, 1, 1)
+            self.register_buffer(name, scale, persistent=False)
+        self.eval()
+
+    def train(self, mode: bool = True) -> Self:
+        # Batch statistics would make an image's features depend on its batch and on the number of processes.
+        return super().train(False)
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
+
+    @property
+    def batch_size(self) -> int:
+        """A CPU is fastest while the activations fit in its cache."""
+        return 8 if self.device.type == "cpu" else 128
+
+    def forward(self, pixels: Tensor) -> Features:
+        pooled, cells = self._look(pixels)
+        # The copy lets go of the other tokens, which a view would keep alive.
+        return Features(pooled[-1].clone(), torch.cat(pooled, 1), cells.flatten(2).transpose(1, 2))
+
+    @torch.no_grad()
+    def widths(self) -> Widths:
+        pooled, cells = self._look(torch.zeros(1, 3, self.image_size, self.image_size, dtype=torch.uint8))
+        return Widths(tuple(part.shape[1] for part in pooled), cells.shape[1])
+
+    def _look(self, pixels: Tensor) -> tuple[list[Tensor], Tensor]:
+        pixels = pixels.to(self.device, memory_format=torch.channels_last, non_blocking=True)
+        options = {"return_prefix_tokens": True} if self.has_class_token else {}
+        stages = self.network.forward_intermediates(
+            (pixels - self.mean) / self.deviation, norm=True, intermediates_only=True, **options
+        )
+        if self.has_class_token:
+            return [part for grid, tokens in stages for part in (grid.mean((2, 3)), tokens[:, 0])], stages[
+                -1
+            ][0]
+        cells = torch.cat([self._fit(grid, stages[-1].shape[-1]) for grid in stages[-4:]], 1)
+        return [grid.mean((2, 3)) for grid in stages], cells
+
+    def _fit(self, grid: Tensor, side: int) -> Tensor:
+        stride = -(-grid.shape[-1] // side)
+        if not self.strided:
+            return functional.avg_pool2d(grid, stride, ceil_mode=True)
+        margin = stride * side - grid.shape[-1]
+        return functional.pixel_unshuffle(functional.pad(grid, (0, margin, 0, margin)), stride)
+
+    def fingerprint(self) -> str:
+        """Changes whenever the features of some image could."""
+        name = self.network.pretrained_cfg["architecture"]
+        digest = hashlib.sha256(repr((name, self.strided, sorted(self.preprocessing.items()))).encode())
+        for option in sorted(self.options.items()):
+            digest.update(repr(option).encode())
+        for key, weight in self.network.state_dict().items():
+            digest.update(key.encode())
+            digest.update(weight.cpu().contiguous().numpy().tobytes())
+        return digest.hexdigest()[:32]

@@ -1,0 +1,98 @@
+"""A frozen backbone's features, computed once for each image and mapped into memory.
+
+The folder is named after the backbone's weights and preprocessing, and a row after its image's
+bytes, so nothing in the cache can go stale. Shards appear whole or not at all.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from flpn import files
+from flpn.errors import FlpnError
+from flpn.progress import say, track
+from flpn.vision.backbone import Backbone, Features
+from flpn.vision.sources import FeatureTable, Pixels, in_batches
+
+SHARD_SIZE = 256
+
+
+def cached_features(
+    backbone: Backbone, images: Sequence[Path], keys: Sequence[str], cells: bool
+) -> FeatureTable:
+    """The features of `images`, whose contents have the `keys` of `image_keys`."""
+    shards = Shards(
+        files.cache_folder() / "features-1" / (backbone.fingerprint() + ("" if cells else "-pooled"))
+    )
+    if not shards.places.keys() >= set(keys):
+        # A second run waits here, and then finds the work done.
+        with FileLock(shards.folder / "lock"):
+            files.remove_partial_files(shards.folder)
+            shards.scan()
+            missing = {
+                key: image for key, image in zip(keys, images, strict=True) if key not in shards.places
+            }
+            for shard_keys, features in extract(backbone, missing, cells):
+                shards.add(shard_keys, features)
+    return FeatureTable(shards.features, torch.tensor([shards.places[key] for key in keys]))
+
+
+def image_keys(images: Sequence[Path]) -> list[str]:
+    keys = []
+    for image in track(images, "Reading images"):
+        with files.reading(image):
+            keys.append(files.digest(image.read_bytes()))
+    return keys
+
+
+@torch.no_grad()
+def extract(backbone: Backbone, images: dict[str, Path], cells: bool) -> Iterator[tuple[list[str], Features]]:
+    """The features of `images`, a shard at a time."""
+    if images:
+        say(f"Computing the features of {len(images):,} images, once.")
+    batches = in_batches(torch.arange(len(images)), backbone.batch_size)
+    pixels = Pixels(list(images.values()), backbone).read(batches)
+    found = map(backbone, track(pixels, "Computing features", len(batches)))
+    computed = ((features if cells else features.without_cells()).to_stored() for features in found)
+    keys = iter(images)
+    while parts := list(islice(computed, SHARD_SIZE // backbone.batch_size)):
+        features = Features.join(parts)
+        yield list(islice(keys, len(features.embedding))), features
+
+
+class Shards:
+    """The files of one backbone, and the (shard, row) of each image in them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.features: list[Features] = []
+        self.places: dict[str, tuple[int, int]] = {}
+        self._opened: set[Path] = set()
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise FlpnError(
+                f"{folder}: cannot keep features there ({error.strerror}). Set FLPN_CACHE."
+            ) from error
+        self.scan()
+
+    def scan(self) -> None:
+        for path in sorted(set(self.folder.glob("*.safetensors")) - self._opened):
+            with suppress(FlpnError):  # The images of a damaged shard count as missing.
+                self._open(path)
+
+    def add(self, keys: list[str], features: Features) -> None:
+        listing = " ".join(keys)
+        path = self.folder / f"{files.digest(listing)}.safetensors"
+        files.write_tensors(path, features._asdict(), {"images": listing})
+        self._open(path)
+
+    def _open(self, path: Path) -> None:
+        tensors, notes = files.read_tensors(path)
+        self.places |= {key: (len(self.features), row) for row, key in enumerate(notes["images"].split())}
+        self.features.append(Features(**tensors))
+        self._opened.add(path)

@@ -1,0 +1,75 @@
+"""Making the backbone that a configuration names, from the hub, from a file or at random."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from safetensors import SafetensorError
+
+from flpn.config import Config
+from flpn.errors import FlpnError
+from flpn.vision.backbone import Backbone
+from nesy.errors import did_you_mean
+
+
+def create_backbone(config: Config, load_weights: bool = True) -> Backbone:
+    known = pretrained_settings(config.backbone)
+    options: dict[str, Any] = {"num_classes": 0, **config.backbone_options}
+    if known.fixed_input_size:
+        options["img_size"] = config.image_size
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(config.seed)
+            if load_weights and config.weights != "random":
+                network = _pretrained(config, known, options)
+            else:
+                network = timm.create_model(config.backbone, **options)
+        backbone = Backbone(
+            network, config.image_size, config.strided and config.finetune, config.backbone_options
+        )
+        backbone.widths()
+    except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
+        raise FlpnError(
+            f"`{config.backbone}` cannot serve as a backbone with these settings: {error}"
+        ) from error
+    return backbone.requires_grad_(False)
+
+
+def pretrained_settings(name: str) -> Any:
+    if not timm.is_model(name):
+        raise FlpnError(f"timm has no backbone `{name}`. {did_you_mean(name, timm.list_models())}".strip())
+    try:
+        return timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError as error:
+        tagged = timm.list_pretrained(f"{name.partition('.')[0]}.*")
+        raise FlpnError(f"timm has no weights `{name}`. It has {', '.join(tagged)}.") from error
+
+
+def pretraining(config: Config) -> str:
+    """Where the backbone's weights come from. That data may hold the unseen classes."""
+    if config.weights == "pretrained":
+        return pretrained_settings(config.backbone).tag or "unknown"
+    return "none" if config.weights == "random" else f"unknown ({Path(config.weights).name})"
+
+
+def _pretrained(config: Config, known: Any, options: dict[str, Any]) -> Any:
+    if config.weights == "pretrained":
+        try:
+            return timm.create_model(config.backbone, pretrained=True, **options)
+        except TypeError:
+            raise
+        except Exception as error:  # The hub's clients have many kinds of error, and no common base.
+            source = f"https://huggingface.co/{known.hf_hub_id}" if known.hf_hub_id else known.url
+            raise FlpnError(
+                f"Cannot get the weights of `{config.backbone}` ({type(error).__name__}). Download "
+                f"model.safetensors from {source or 'its authors'}, and give it with --weights FILE."
+            ) from error
+    if not Path(config.weights).is_file():
+        raise FlpnError(f"{config.weights}: there is no such file of weights.")
+    overlay = {"file": config.weights, "custom_load": config.weights.endswith(".npz")}
+    try:
+        return timm.create_model(config.backbone, pretrained=True, pretrained_cfg_overlay=overlay, **options)
+    except (OSError, RuntimeError, SafetensorError) as error:
+        cause = str(error).partition("\n")[0]
+        raise FlpnError(f"{config.weights}: these are no weights of `{config.backbone}`: {cause}") from error
