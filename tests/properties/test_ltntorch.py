@@ -34,7 +34,9 @@ def random_formula(random, scope, depth):
     def atom(variable):
         name = random.choice([name for name, sorts in PREDS.items() if sorts[0] == variable[0]])
         sorts = PREDS[name]
-        others = [v for v in scope if v[0] == sorts[-1]] + [f"f({v})" for v in scope if v[0] + sorts[-1] == "AB"]
+        others = [v for v in scope if v[0] == sorts[-1]] + [
+            f"f({v})" for v in scope if v[0] + sorts[-1] == "AB"
+        ]
         return f"{name}({variable}, {random.choice(others)})" if len(sorts) == 2 else f"{name}({variable})"
 
     connective = random.choice(("and", "or", "->", "<->"))
@@ -72,7 +74,9 @@ def in_ltntorch(node, tables, semantics, implies):
                 return implies(visit(a), visit(b))
             case tree.Iff(a, b):
                 return AND(implies(visit(a), visit(b)), implies(visit(b), visit(a)))
-        quantifier, p = (FORALL, semantics.p_forall) if node.kind == "forall" else (EXISTS, semantics.p_exists)
+        quantifier, p = (
+            (FORALL, semantics.p_forall) if node.kind == "forall" else (EXISTS, semantics.p_exists)
+        )
         options = {"p": node.p.value if node.p else p}
         if node.guard is not tree.TRUE:
             holds = look_up(node.guard.symbol.name)
@@ -85,7 +89,9 @@ def in_ltntorch(node, tables, semantics, implies):
 @pytest.mark.parametrize("seed", range(60))
 def test_values_and_gradients(seed):
     random, generator = Random(seed), torch.Generator().manual_seed(seed)
-    kb = nesy.parse(DECLARATIONS + "".join(f"axiom a{i}: {random_formula(random, [], 3)}\n" for i in range(2)))
+    kb = nesy.parse(
+        DECLARATIONS + "".join(f"axiom a{i}: {random_formula(random, [], 3)}\n" for i in range(2))
+    )
     leaves = {
         name: (torch.rand([SIZES[s] for s in sorts], generator=generator) * 0.8 + 0.1).requires_grad_()
         for name, sorts in PREDS.items()
@@ -93,11 +99,15 @@ def test_values_and_gradients(seed):
     crisp = {"r": torch.tensor([1, 0, 1]).bool(), "s": torch.tensor([0, 1, 1, 1]).bool()}
     tables = leaves | crisp | {"f": torch.tensor([3, 0, 3])}
     implication = random.choice((None, None, None, "kleene_dienes"))
-    semantics = nesy.Product(p_forall=random.choice((2, 4)), p_exists=random.choice((2, 3)), implication=implication)
+    semantics = nesy.Product(
+        p_forall=random.choice((2, 4)), p_exists=random.choice((2, 3)), implication=implication
+    )
     implies = ltn.Connective(IMPLICATIONS[implication])
 
     result = kb.compile(semantics)(**tables)
-    theirs = {name: in_ltntorch(a.formula, tables, semantics, implies) for name, a in kb.declarations.axioms.items()}
+    theirs = {
+        name: in_ltntorch(a.formula, tables, semantics, implies) for name, a in kb.declarations.axioms.items()
+    }
     loss = 1 - fuzzy_ops.SatAgg(fuzzy_ops.AggregPMeanError(stable=False))(*theirs.values())
     for name, formula in theirs.items():
         assert result.truth[name].item() == pytest.approx(formula.value.item(), abs=1e-5), kb.text

@@ -1,6 +1,7 @@
 """A trial is all that one seed decides: the text, its groundings, the semantics and how to plan."""
 
 import math
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -25,7 +26,14 @@ COSTS = {
     "plain chunks": Costs(cpu_chunk=5, cpu_whole=0, table_share=0),
     "never waits": replace(EAGER, never_wait=True),
 }
-SEMANTICS = [*zoo.BUILT_IN * 3, *zoo.BUILT_IN[:2] * 4, *zoo.SETTINGS, *zoo.SHARP * 2, *zoo.SWAPPED, *zoo.SUBCLASSES]
+SEMANTICS = [
+    *zoo.BUILT_IN * 3,
+    *zoo.BUILT_IN[:2] * 4,
+    *zoo.SETTINGS,
+    *zoo.SHARP * 2,
+    *zoo.SWAPPED,
+    *zoo.SUBCLASSES,
+]
 AXIOMS = 2
 
 
@@ -53,7 +61,9 @@ class Trial:
         validate = spoiled == "one that is read" or (not costs.never_wait and random.randrange(4) < 3)
         extreme = random.randrange(3) == 2
         kb = nesy.parse(random_knowledge(random, axioms, depth=random.choice((1, 1, 2))))
-        trial = cls(random_groundings(kb, random, extreme), semantics, meaning, costs, dtype, validate, spoiled)
+        trial = cls(
+            random_groundings(kb, random, extreme), semantics, meaning, costs, dtype, validate, spoiled
+        )
         if spoiled != "none":
             oracle = oracle_of(trial.case, meaning)
             oracle.axioms()
@@ -70,10 +80,13 @@ class Trial:
 
     def check(self):
         """The result and the oracle, or None if the call rightly raised."""
-        try:
+        with self.shown_on_failure():
             return assert_agrees(self.theory(), self.case, self.meaning, self.dtype)
-        except Unstable:
-            raise
+
+    @contextmanager
+    def shown_on_failure(self):
+        try:
+            yield
         except Exception as error:
             error.add_note(str(self))
             raise

@@ -1,0 +1,55 @@
+"""Breaks one line of an operator, a kernel or a rule, and expects the random trials to notice."""
+
+import inspect
+import textwrap
+from pkgutil import resolve_name
+
+import pytest
+
+from nesy.planner.tracing import template
+from tests.properties.test_planned_against_enumerated import SEEDS
+from tests.properties.trials import checked
+
+MUTATIONS = [
+    ("semantics.builtin:Product.disjunction", "b, 1 - a", "b, 1 - b"),
+    ("semantics.builtin:Lukasiewicz.conjunction", "torch.relu", "torch.abs"),
+    ("semantics.aggregators:PowerMean.repeat", "times ** (1 / self.p)", "times"),
+    ("semantics.aggregators:MeanOfLogs.lift", "LOG_FALSE", "-99.0"),
+    ("kernels.folds:_LogMeanExp.backward", "(-lead).sigmoid_()", "lead.sigmoid()"),
+    ("kernels.chunks:_Recomputed.backward", "+= part_grad", "= part_grad"),
+    ("kernels.chain:_sources", "link.coefficient < 0", "False"),
+    ("planner.equations:linear", "[(-1, integer(1))]", "[]"),
+    ("planner.symmetry:symmetric", "{x: y, y: x}", "{}"),
+    (
+        "planner.scoping:support",
+        "node.conjuncts, node.support + needed",
+        "node.conjuncts + needed, node.support",
+    ),
+    ("planner.joining:cases", "earlier += and_operands(context.normalizer.complement(operand))", "pass"),
+    ("runtime.reads:Faults.relaxed", "Or((c, fault))", "c"),
+]
+
+
+def mutate(monkeypatch, name, old, new):
+    """Swaps the function's code, so that every module which imported it runs the mutant."""
+    function = inspect.unwrap(resolve_name(f"nesy.{name}"))
+    source = textwrap.dedent(inspect.getsource(function))
+    assert old in source, f"{name} has changed: give it a new mutation"
+    scope = dict(function.__globals__)
+    exec(source[source.index("def ") :].replace(old, new), scope)
+    monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
+
+
+@pytest.fixture
+def fresh_templates():
+    template.cache_clear()
+    yield
+    template.cache_clear()
+
+
+@pytest.mark.parametrize(("name", "old", "new"), MUTATIONS, ids=[name for name, _, _ in MUTATIONS])
+def test_a_mutant_is_caught(name, old, new, monkeypatch, fresh_templates):
+    mutate(monkeypatch, name, old, new)
+    with pytest.raises((AssertionError, pytest.fail.Exception)):
+        for _ in checked(SEEDS):
+            pass

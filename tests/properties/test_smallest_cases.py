@@ -1,0 +1,79 @@
+"""The smallest case of each fault that the random tests have found."""
+
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+
+import nesy
+from nesy.planner import Costs
+from nesy.testing.generators.groundings import Groundings, Table
+from tests.properties.differential import assert_agrees
+from tests.properties.semantics_zoo import built_in
+from tests.properties.trials import EAGER
+
+NAN = math.nan
+DECLARATIONS = """
+    sort A sort B sort D = 0..2
+    func f(A): B  func n: Int  func v(A): Vector  func x(A): Real
+    rel r(A)  rel s(B)  rel t(A, B)
+    pred p(A)  pred q(A, B)  pred d(D)  pred near(Real)
+"""
+
+
+def check(formula, semantics="product", costs=EAGER, validate=True, dtype=torch.float64, **given):
+    """A dict is a table in another form than plain; an integer for a sort is its size."""
+    kb = nesy.parse(f"{DECLARATIONS} axiom a: {formula}")
+    semantics, meaning = built_in(semantics) if isinstance(semantics, str) else semantics
+    sizes = {name: given.pop(name) for name in "AB" if name in given}
+    tables = {"near": Table("formula", torch.empty(0))}
+    for name, table in given.items():
+        ((form, values),) = table.items() if isinstance(table, dict) else [("plain", table)]
+        values = torch.tensor(values)
+        tables[name] = Table(form, values.double() if values.is_floating_point() else values)
+    theory = kb.compile(semantics, validate=validate)
+    theory.costs = costs
+    assert assert_agrees(theory, Groundings(kb, sizes, {}, tables, set()), meaning, dtype)
+
+
+@pytest.mark.parametrize("validate", [True, False])
+def test_a_truth_of_0_keeps_its_gradient_beside_a_nan(validate):
+    check("forall i in A where r(i): p(i)", validate=validate, p=[0.0, 0.5, NAN], r=[True, True, False])
+
+
+def test_an_unread_nan_in_a_term_stays_out_of_the_gradient():
+    check("forall i, j in A where r(i) and r(j): near(x(i) * x(j))", x=[0.5, NAN], r=[True, False])
+    check("forall i in A where r(i): near(cos(v(i), v(0)))", v=[[1.0, 2], [NAN, NAN]], r=[True, False])
+
+
+def test_a_case_whose_count_is_one_number_joins_the_others():
+    formula = (
+        "forall i in A, j in B where (exists k in D: k == 0 or t(i, j) and k == n or r(i) and k > 1): p(i)"
+    )
+    check(formula, p=[0.2, 0.7], t=[[True], [False]], r=[True, False], n=1)
+    check("forall i in A, j in B: forall k in D: d(k) or q(i, j) or p(i)", validate=False,
+          costs=replace(EAGER, never_wait=True), d=[0.1, 0.2, 0.3], q=[[0.5], [0.6]], p=[0.1, 0.3])  # fmt: skip
+
+
+def test_a_crisp_axiom_is_a_logarithm_without_validation_too():
+    check("6 // n > 2", "log", validate=False, n=2)
+
+
+def test_a_tuple_outside_a_chain_takes_no_gradient_from_a_maximum_of_0():
+    check("exists a, b, c in D where a + b + c < 2: d(a)", "godel", d=[0.0, 0.0, 0.0])
+
+
+def test_a_row_of_zeros_keeps_its_gradient_when_variables_are_summed_one_by_one():
+    semantics = built_in("product", p_exists=1)
+    check(
+        "exists i in A, j in B where r(i): q(i, j)",
+        semantics,
+        Costs(many_variables=1),
+        q=[[0.0], [1.0]],
+        r=[True] * 2,
+    )
+
+
+def test_a_guard_that_is_solved_away_still_has_its_axis():
+    check("forall i in A, j in B where (exists k in B: f(i) == k): q(i, j)", f=[0, 0], q=[[0.2], [0.4]])
