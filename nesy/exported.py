@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import torch
+from torch import Tensor
+
 from nesy.knowledge import parse
 from nesy.logic.symbols import Sort
 from nesy.logic.tree import Apply, Atom, Node, Not, Truth, Var
@@ -11,7 +14,7 @@ from nesy.planner.nodes import Table
 from nesy.planner.program import Output
 from nesy.result import Result
 from nesy.runtime.batches import Batch
-from nesy.runtime.faults import check
+from nesy.runtime.faults import evaluate
 from nesy.semantics import Semantics
 from nesy.theory import Theory
 
@@ -46,10 +49,11 @@ class ExportedTheory(Theory):
     def _evaluate(self, groundings: Mapping[str, Any]) -> Result:
         if self.semantics.structure != self._structure:
             raise ValueError(f"this module was not compiled for {self.semantics!r}: compile it again")
-        call, job = self._call(groundings), self._compiled.job
-        call.prepare(job)
-        check(call, job)
-        dtype = call.result_type(job)
-        values = call.run_function(call.program(self._tables).run, call.cells(self._tables), dtype)
-        tables = {output.name: value for output, value in zip(self._tables.outputs, values, strict=True)}
-        return Result(call, self._compiled, call.run_function(self.run, tables, dtype))
+        call = self._call(groundings)
+
+        def run(_: Batch, dtype: torch.dtype) -> list[Tensor]:
+            values = call.run_function(call.program(self._tables).run, call.cells(self._tables), dtype)
+            tables = {output.name: value for output, value in zip(self._tables.outputs, values, strict=True)}
+            return call.run_function(self.run, tables, dtype)
+
+        return Result(call, self._compiled, evaluate(call, self._compiled.job, run))

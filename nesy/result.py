@@ -21,27 +21,24 @@ def query(call: Call, compiled: Compiled, name: str, value: bool) -> Tensor:
     job = compiled.query(name)
     (table,) = evaluate(call, job)
     node, dtype = job.outputs[0].node.children[-1], call.result_type(job)
-    if isinstance(node, Formula):
-        if not node.crisp:
-            return (table if value else call.semantics.truth(table)).to(dtype)
-        if name in compiled.declarations.definitions:
-            return table.to(dtype).log() if value and call.semantics.logarithmic else table.to(dtype)
+    if isinstance(node, Formula) and not value:
+        table = call.semantics.truth(table)
+        if node.crisp and name not in compiled.declarations.definitions:
+            return table > 0
     return table.to(dtype) if table.is_floating_point() else table.clone()
 
 
 class Result:
     """`loss` is computed by the call; everything else on first use, from the same forward pass."""
 
-    def __init__(self, call: Call, compiled: Compiled, outputs: Sequence[Tensor]) -> None:
+    def __init__(self, call: Call, compiled: Compiled, outputs: list[Tensor]) -> None:
         self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
         semantics = call.semantics
         if semantics.logarithmic:
-            crisp = (axiom.formula.crisp for axiom in compiled.axioms)
-            logs = [x.to(self._dtype).log() if plain else x for x, plain in zip(outputs, crisp, strict=True)]
-            self._values = MeanOfLogs().lift(self._stack(logs))
+            self._values = MeanOfLogs().lift(self._stack(outputs))
             shortfalls = semantics.shortfall(self._values)
         else:
-            self._outputs = [x.to(self._dtype) if x.dtype == torch.bool else x for x in outputs]
+            self._outputs = outputs
             pairs = zip(self._outputs, compiled.complemented(call.normalizer), strict=True)
             shortfalls = self._stack(
                 [x if complemented else semantics.shortfall(x) for x, complemented in pairs]

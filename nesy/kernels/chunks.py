@@ -51,7 +51,6 @@ class _Recomputed(torch.autograd.Function):
         for sizes, cuts, place in loop.chunks():
             part = loop.body(*sizes, *(x[cut] if cut else x for x, cut in zip(inputs, cuts, strict=True)))
             if result is None:
-                part = torch.as_tensor(part, dtype=None if isinstance(part, Tensor) else torch.float64)
                 shape = [
                     n if a is None else loop.steps[a][0] for a, n in zip(loop.output, part.shape, strict=True)
                 ]
@@ -72,7 +71,7 @@ class _Recomputed(torch.autograd.Function):
             ]
             with torch.enable_grad(), torch.autocast(grad.device.type, enabled=False):
                 part = ctx.loop.body(*sizes, *slices)
-            if isinstance(part, Tensor) and part.requires_grad:
+            if part.requires_grad:
                 grads = torch.autograd.grad(part, [slices[i] for i in sums], grad[place], allow_unused=True)
                 for i, part_grad in zip(sums, grads, strict=True):
                     if part_grad is not None:
@@ -93,8 +92,7 @@ def in_chunks(
     """
     tensors = [tensor for tensor, _ in inputs]
     if all(size <= step for size, step in steps) or any(size == 0 for size, _ in steps):
-        whole = body(*(size for size, _ in steps), *tensors)
-        return torch.as_tensor(whole, dtype=None if isinstance(whole, Tensor) else torch.float64)[..., None]
+        return body(*(size for size, _ in steps), *tensors)[..., None]
     return _Recomputed.apply(_Loop(body, steps, output, [axes for _, axes in inputs]), *tensors)
 
 

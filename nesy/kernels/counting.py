@@ -43,7 +43,3 @@ def counts(count: Number, device: torch.device) -> Tensor:
     return torch.full(
         (), float(count), dtype=torch.float32 if device.type == "mps" else torch.float64, device=device
     )
-
-
-def stacked(*totals: Number, device: torch.device) -> Tensor:
-    return torch.stack(torch.broadcast_tensors(*(counts(total, device) for total in totals)))

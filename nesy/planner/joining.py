@@ -178,6 +178,6 @@ def cases(total: Total) -> Value | None:
                 values.append(total.then(conjuncts=and_operands(operand) + earlier, cases=split))
             earlier += and_operands(context.normalizer.complement(operand))
         outer = total.remaining(total.axes)
-        stack = f"stacked({', '.join(total.spread(value, frame, outer) for value in values)}, device=device)"
+        stack = f"torch.stack({listed(total.spread(value, frame, outer) for value in values)})"
         return total.call("fold", (stack, "(0,)"), outer)
     return None

@@ -82,7 +82,7 @@ class Total:
 
     def spread(self, value: Value, frame: Frame, axes: Sequence[Axis]) -> str:
         """Source for a part of this total along all of `axes`. A count without any may be a Python number."""
-        if axes and not value.axes and not self.factors:
+        if not value.axes and not self.factors:
             value = frame.let(f"counts({value.code}, device)", "count")
         return frame.expanded(value, axes)
 

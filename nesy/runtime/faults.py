@@ -1,6 +1,6 @@
 """Deciding whether a job reads anything wrong, and naming the tuple if it does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -21,15 +21,22 @@ from nesy.runtime.jobs import Job
 from nesy.runtime.tables import extent
 
 
-def evaluate(call: Call, job: Job) -> list[Tensor]:
-    """The job's outputs. Without validation, one that reads something wrong is NaN."""
+def evaluate(call: Call, job: Job, run: Callable[[Batch, torch.dtype], list[Tensor]] | None = None) -> list[Tensor]:
+    """The job's outputs, formulas in the semantics' space. Without validation, one that reads
+    something wrong is NaN."""
     call.prepare(job)
-    spoiled = check(call, job)
-    outputs = call.run(job.batch, call.result_type(job))
-    return spoil(outputs, spoiled)
+    spoiled, dtype = _check(call, job), call.result_type(job)
+    outputs = (run or call.run)(job.batch, dtype)
+    for at, output in enumerate(outputs):
+        if output.dtype == torch.bool:
+            output = output.to(dtype).log() if call.semantics.logarithmic else output.to(dtype)
+        if at in spoiled and output.is_floating_point():
+            output = output * torch.where(spoiled[at], torch.nan, 1.0)
+        outputs[at] = output
+    return outputs
 
 
-def check(call: Call, job: Job) -> dict[int, Tensor]:
+def _check(call: Call, job: Job) -> dict[int, Tensor]:
     if not call.faulty and not job.may_fail:
         return {}
     suspects, batch = job.check(call.faulty.intersection(job.symbols))
@@ -40,12 +47,6 @@ def check(call: Call, job: Job) -> dict[int, Tensor]:
         if flag:
             raise _diagnosis(call, job, at)
     return {}
-
-
-def spoil(outputs: list[Tensor], flags: Mapping[int, Tensor]) -> list[Tensor]:
-    for at, flag in flags.items():
-        outputs[at] = outputs[at] * torch.where(flag, torch.nan, 1.0)
-    return outputs
 
 
 def _value(call: Call, node: Node) -> Any:
