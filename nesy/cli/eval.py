@@ -1,4 +1,13 @@
-from nesy.cli.shared import AsJson, DataPath, File, SemanticsName, load_with_data, semantics_named, show
+from nesy.cli.shared import (
+    AsJson,
+    DataPath,
+    File,
+    SemanticsName,
+    load_with_data,
+    require,
+    semantics_named,
+    show,
+)
 
 
 def eval(
@@ -8,7 +17,9 @@ def eval(
     import json
 
     kb, groundings = load_with_data(file, data)
-    report = kb.compile(semantics_named(semantics))(**groundings).report()
+    theory = kb.compile(semantics_named(semantics))
+    require(kb, theory.needs, groundings)
+    report = theory(**groundings).report()
     if as_json:
         print(json.dumps(report.to_json(), indent=2))
     else:

@@ -4,7 +4,16 @@ from typing import Annotated
 import typer
 
 from nesy.cli.files import write_atomically
-from nesy.cli.shared import AsJson, DataPath, File, SemanticsName, load_with_data, semantics_named, show
+from nesy.cli.shared import (
+    AsJson,
+    DataPath,
+    File,
+    SemanticsName,
+    load_with_data,
+    require,
+    semantics_named,
+    show,
+)
 
 
 def fit(
@@ -32,6 +41,7 @@ def fit(
         raise typer.BadParameter(f"{out} {problem}.", param_hint="--out")
     kb, groundings = load_with_data(file, data)
     fitting = Fit(kb, semantics_named(semantics), groundings, groundings.sizes, steps=steps, seed=seed)
+    require(kb, fitting.theory.needs, {*groundings, *fitting.logits})
     console = Console(stderr=True)
     for _ in track(range(steps), "Fitting", console=console, transient=True, disable=not console.is_terminal):
         fitting.step()

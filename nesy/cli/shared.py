@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nesy.errors import KBError
+from nesy.errors import GroundingError, KBError
 
 if TYPE_CHECKING:
     from nesy.data.groundings import Data
@@ -57,6 +58,15 @@ def load_with_data(file: Path, data: Path | None) -> tuple[KnowledgeBase, Data]:
     with suppress(KBError):
         kb = load(file, members=groundings.members) if groundings.members else kb
     return kb, groundings
+
+
+def require(kb: KnowledgeBase, needed: Iterable[str], given: Container[str]) -> None:
+    """Names at once all that the data lacks, and in a command's terms."""
+    symbols = (kb.symbols[name] for name in sorted(needed) if name in kb.symbols and name not in given)
+    if missing := [symbol for symbol in symbols if symbol.table is None]:
+        listing = "".join(f"\n    {symbol.declaration}  ({symbol.place})" for symbol in missing)
+        learn = ", or learn the preds with `nesy fit`" * any(symbol.kind == "pred" for symbol in missing)
+        raise GroundingError(f"these have no grounding:{listing}\nGive them with --data{learn}.")
 
 
 def show(renderable: object) -> None:

@@ -22,7 +22,7 @@ def truth_table(pred: Symbol, truths: Tensor) -> RenderableType:
         shown = flat.topk(count).indices.sort().values
         note = f"; the {count} truest are shown, and --out saves all"
     sorts = [sort for sort in pred.arguments if isinstance(sort, Sort)]
-    table = Table(*(Text(sort.name) for sort in sorts), "truth", "", box=None, padding=(0, 0, 0, 2))
+    table = Table(*(sort.name for sort in sorts), "truth", "", box=None, padding=(0, 0, 0, 2))
     for index in shown:
         positions = torch.unravel_index(index, truths.shape) if sorts else ()
         members = (Text(printable(str(s.member(int(i))))) for s, i in zip(sorts, positions, strict=True))

@@ -145,7 +145,7 @@ class Folder:
         shape = [*map(len, axes), max(map(len, rows.values()), default=1)]
         if math.prod(shape) > CELL_LIMIT:
             raise GroundingError(f"{sheet.path}: the table has more cells than the limit of {CELL_LIMIT:,}.")
-        # A missing truth or member is an error only if an axiom reads it. Nothing would notice a missing number.
+        # A missing truth or member is an error if an axiom reads it. A missing number would go unnoticed.
         if isinstance(result, Numeric) or not sorts:
             for key in (key for key in product(*axes) if key not in rows):
                 pairs = zip(sorts, key, strict=True)

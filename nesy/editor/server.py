@@ -44,7 +44,9 @@ class KBServer(LanguageServer):
 
     def _read(self, path: Path) -> Source:
         """An included file, as it stands in the editor if it is open there."""
-        open_here = (uri for uri in self.workspace.text_documents if _path(uri) == path.resolve())
+        open_here = (
+            each.uri for each in self.workspace.text_documents.values() if _path(each.uri) == path.resolve()
+        )
         return next(map(self.source, open_here), None) or Source.read(path)
 
     def refresh(self) -> None:
@@ -55,10 +57,12 @@ class KBServer(LanguageServer):
         self.pending = asyncio.get_running_loop().call_later(PAUSE, self._publish)
 
     def _publish(self) -> None:
-        for uri, document in self.workspace.text_documents.items():
-            analysis = self.analysis(uri)
+        for document in self.workspace.text_documents.values():
+            analysis = self.analysis(document.uri)
             found = [self._diagnostic(each, analysis) for each in diagnostics(analysis)]
-            self.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, found, document.version))
+            self.text_document_publish_diagnostics(
+                lsp.PublishDiagnosticsParams(document.uri, found, document.version)
+            )
 
     def _diagnostic(self, diagnostic: Diagnostic, analysis: Analysis) -> lsp.Diagnostic:
         source, message = analysis.source, f"{diagnostic.message}\n{diagnostic.remedy}".strip()

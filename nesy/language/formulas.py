@@ -153,7 +153,7 @@ class Checker:
         return tree.Constant(position, sort)
 
     def _unknown_name(self, name: Token, scope: Scope, expected: Type | None) -> Fault:
-        if not self.signature.members_known:
+        if not (self.signature.members_known or isinstance(expected, Sort)):
             return Fault()
         if name.kind == "string" and isinstance(expected, Sort) and expected.named:
             return self.signature.no_member(name, expected)

@@ -109,6 +109,8 @@ def _statement_word(site: Site) -> Fault | None:
     token = site.token
     if token.kind in ("//", "%") and (token is site.keyword or starts_line(token) or "end" in site.accepted):
         return token.fault(f"{token.cited} does not start a comment", COMMENT)
+    if token.kind in ("forall", "exists") and "end" in site.accepted and starts_line(token):
+        return token.fault("a formula cannot stand by itself", "Put `axiom name:` before it.")
     if token is not site.keyword:
         return None
     if token.kind == "name":
@@ -216,4 +218,4 @@ def _form(site: Site) -> str:
         return "Complete the formula, or remove what is left over."
     if _unclosed(site, "{") and site.token.kind != "end" and "," in site.accepted:
         return 'Put commas between members, and quote one that is no identifier: `"blue whale"`.'
-    return f"The form is `{FORMS[site.keyword.kind]}`."
+    return f"The form is `{FORMS[site.keyword.kind]}`." if site.keyword.kind in FORMS else "Remove it."

@@ -87,13 +87,14 @@ class _Printer:
 
     def _table(self, table: syntax.Table) -> None:
         with self._bracketed():
-            for index, row in enumerate(table.rows):
-                if index:
-                    self._copy()
-                    self._break(fill=True)
-                self._copy_to((row[-1] if isinstance(row, list) else row).end)
-                if isinstance(row, list):
-                    self._copy()
+            with self.layout.group():
+                for index, row in enumerate(table.rows):
+                    if index:
+                        self._copy()
+                        self._break(fill=True)
+                    self._copy_to((row[-1] if isinstance(row, list) else row).end)
+                    if isinstance(row, list):
+                        self._copy()
             if table.rows:
                 self.layout.if_broken(",")
                 if self.tokens[0].kind == ",":
@@ -136,6 +137,9 @@ class _Printer:
                     for index, binder in enumerate(written.binders):
                         if index:
                             self._copy()
+                            self._break(fill=True)
+                        for name in binder.names[1:] if isinstance(binder, syntax.Ranging) else ():
+                            self._copy_to(name.start)
                             self._break(fill=True)
                         self._copy_to(binder.end)
                 if written.guard:

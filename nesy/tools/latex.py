@@ -12,11 +12,11 @@ from nesy.language.tokens import BUILTINS, Token, scan
 
 MOST_MEMBERS = 12
 SIGNS = {
-    "forall": r"\forall", "exists": r"\exists", "in": r"\in", "where": r"\mid", "diag": r"\operatorname{diag}",
+    "forall": r"\forall", "exists": r"\exists", "in": r"\in", "where": r"\mid",
     "and": r"\land", "or": r"\lor", "not": r"\lnot", "true": r"\top", "false": r"\bot",
     "->": r"\rightarrow", "<->": r"\leftrightarrow", "==": "=", "=": ":=", "!=": r"\neq", "<=": r"\leq",
     ">=": r"\geq", "*": r"\cdot", "//": r"\mathbin{\mathrm{div}}", "%": r"\bmod", ",": r",\allowbreak",
-    ":": r"\colon\allowbreak",
+    ":": r"\colon\allowbreak", "diag": r"\operatorname{diag}",
 }  # fmt: skip
 ACCENTS = {
     "\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0304": "=", "\u0306": "u", "\u0307": ".",
@@ -111,7 +111,7 @@ def escape(text: str) -> str:
 
 
 def _character(character: str) -> str:
-    base, *marks = unicodedata.normalize("NFD", character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
     if character.isascii() and character.isprintable():
         if character.isalnum() or character in "+.,:;()/=*@":
             return character

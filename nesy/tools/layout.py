@@ -14,7 +14,7 @@ class _Piece:
     kind: Literal["text", "open", "close", "break", "fill", "if broken", "comment", "end comment"]
     text: str = ""  # as it shows in a group on one line
     indent: int = 0
-    close: int = 0  # of an opening: the index of its close
+    reach: int = 0  # the index of an opening's close, or of where the item after a fill ends
 
 
 class Layout:
@@ -22,6 +22,7 @@ class Layout:
         self.width = width
         self._pieces: list[_Piece] = []
         self._indent = 0
+        self._fills: list[_Piece | None] = [None]  # the last one in each open group
 
     def text(self, text: str) -> None:
         self._add("text", text)
@@ -30,8 +31,13 @@ class Layout:
         self._add("break", otherwise)
 
     def fill_break(self, otherwise: str = "") -> None:
-        """Breaks only if the text up to the next break does not fit."""
-        self._add("fill", otherwise)
+        """Breaks only if the text up to the group's next fill does not fit."""
+        self._end_item()
+        self._fills[-1] = self._add("fill", otherwise)
+
+    def _end_item(self) -> None:
+        if fill := self._fills[-1]:
+            fill.reach = len(self._pieces)
 
     def if_broken(self, text: str) -> None:
         self._add("if broken", text)
@@ -49,8 +55,11 @@ class Layout:
     @contextmanager
     def group(self) -> Iterator[None]:
         opening = self._add("open")
+        self._fills.append(None)
         yield
-        opening.close = len(self._pieces)
+        self._end_item()
+        self._fills.pop()
+        opening.reach = len(self._pieces)
         self._add("close")
 
     def _add(self, kind: str, text: str = "") -> _Piece:
@@ -59,7 +68,7 @@ class Layout:
 
     def lines(self) -> list[str]:
         pieces = self._pieces
-        widths = (len(piece.text) * (piece.kind in ("text", "break", "fill")) for piece in pieces)
+        widths = (0 if piece.kind.endswith("comment") else len(piece.text) for piece in pieces)
         starts = list(accumulate(widths, initial=0))
         comments = list(accumulate((piece.kind.endswith("comment") for piece in pieces), initial=0))
         next_break = starts[:]  # where the first break from each piece on starts
@@ -71,12 +80,12 @@ class Layout:
             room = self.width - len(page.line or " " * piece.indent) + starts[index]
             match piece.kind:
                 case "open":
-                    has_comment = comments[piece.close] > comments[index]
-                    broken.append(broken[-1] and (has_comment or next_break[piece.close] > room))
+                    has_comment = comments[piece.reach] > comments[index]
+                    broken.append(broken[-1] and (has_comment or next_break[piece.reach] > room))
                 case "close":
                     broken.pop()
                 case "break" | "fill" if broken[-1] and (
-                    piece.kind == "break" or next_break[index + 1] > room
+                    piece.kind == "break" or next_break[piece.reach] > room
                 ):
                     page.end_line()
                 case "comment" | "end comment":

@@ -30,8 +30,11 @@ def diagnostics(analysis: Analysis) -> list[Diagnostic]:
             *_empty_exists(analysis, occurrences),
             *_unopposed(analysis, occurrences),
         ]
-    own = (span.diagnostic(*words, "warning") for span, *words in findings if span.source is analysis.source)
-    shown = {warning for warning in own if not SILENCER.search(warning.source_line)}
+    shown = {
+        span.diagnostic(message, remedy, "warning")
+        for span, message, remedy in findings
+        if span.source is analysis.source and not SILENCER.search(span.source.line(span.line))
+    }
     return sorted(shown, key=lambda warning: (warning.line, warning.column))
 
 
@@ -76,14 +79,24 @@ def _occurrences(analysis: Analysis) -> Iterator[Occurrence]:
 
 def _empty_exists(analysis: Analysis, occurrences: list[Occurrence]) -> Iterator[Finding]:
     for node, raised, given in occurrences:
-        guarded = isinstance(node, Quantifier) and node.kind == "exists" and node.guard is not TRUE
-        if guarded and raised and not any(_witnesses(each, node) for each in _conjuncts(*given)):
+        if not (raised and isinstance(node, Quantifier) and node.kind == "exists"):
+            continue
+        witnessed = any(_witnesses(each, node) for each in _conjuncts(*given))
+        if not (node.guard is TRUE or witnessed or _solves_for_digits(node)):
             yield (
-                analysis.checker.quantifiers.written[node].keyword,  # type: ignore[index]
+                analysis.checker.quantifiers.written[node].keyword,
                 "this `exists` is false, with no gradient, wherever its guard admits no tuple",
                 "Skip those cases with an outer `where (exists ...: guard)`, or, if there are none, "
                 "end the line with `# nesy: ignore`.",
             )
+
+
+def _solves_for_digits(exists: Quantifier) -> bool:
+    """`exists a, b in Digit where a + b == total(e)` is empty only for faulty data."""
+    match exists.guard:
+        case tree.Compare("==", tree.Arithmetic(), _) | tree.Compare("==", _, tree.Arithmetic()):
+            return all(isinstance(variable.sort.members, range) for variable in exists.variables)
+    return False
 
 
 def _conjuncts(*formulas: Formula) -> set[Formula]:

@@ -1,0 +1,63 @@
+"""Sound texts that use the whole language, and seeded ways to disturb them."""
+
+import json
+from pathlib import Path
+
+from nesy.language.source import Source
+from nesy.language.tokens import FOREIGN, KEYWORDS, OPERATORS, PUNCTUATION, SYMBOLS, scan
+
+EVERYTHING = """
+include "smokers.kb"
+sort Step  sort Other  sort Level = -2..2  sort Kind = {plain, "blue+whale", "in",}
+param k = 2  param low = -1.5e-3
+func origin: Vector  func at(Step): Vector
+func rank(Kind, Level): Real = {(plain, -1): -2.5, ("in", 0): 3}
+func next(Kind): Kind = {plain: "in"}
+rel good(Kind) = {plain}  rel none(Step) = {}  rel flag
+pred raining  pred tag(Step, Level)  pred near(Real, Real)  pred _other(Other)
+def far(s: Step, limit: Real) = dist(2 * at(s) - origin, -origin) > limit * max(k, abs(low), 1)
+def wet = raining or not flag
+axiom first [weight = k]: ∀ s ∈ Step, l in Level, t = s + 1 where t < size(Step) ∧ ¬far(s, 3):
+    tag(s, l) → exists[p = 3, alpha = k] m in Level where m ≥ l - 1 % 2: tag(t, m) ↔ near(rank(plain, -1), low)
+axiom second: forall diag(s in Step, o in Other), c in Kind where good(next(c)) or none(s) or c == "in":
+    (wet <-> _other(o)) and (tag(s, 0) > 0.5 -> false)
+"""
+_CONFORMANCE = (Path(__file__).parents[1] / "conformance.jsonl").read_text(encoding="utf-8").splitlines()
+SOUND = [
+    EVERYTHING.replace('include "smokers.kb"', ""),
+    *(json.loads(line)["kb"] for line in _CONFORMANCE[:30]),
+]
+NOISE = [
+    *KEYWORDS,
+    *OPERATORS,
+    *PUNCTUATION,
+    *SYMBOLS,
+    *FOREIGN,
+    *"\"'\\#\n\0\x1b;.é\u0301\ud800",
+    "1e999",
+    "Int",
+]
+
+
+def source(text):
+    return Source(text, "<text>", Path())
+
+
+def words(text):
+    return [token.text for token in scan(source(text)) if token.kind != "comment"]
+
+
+def pick(random):
+    return SOUND[0] if random.random() < 0.5 else random.choice(SOUND)
+
+
+def mutated(random):
+    """A sound text with a few words dropped, added or exchanged."""
+    original = words(pick(random))
+    tokens = list(original)
+    for _ in range(random.randint(1, 3)):
+        at = random.randrange(len(tokens))
+        alike = [word for word in original if word[0].isalnum() == tokens[at][0].isalnum()]
+        new = random.choice(random.choice([NOISE, alike, alike]))
+        tokens[at : at + random.randint(0, 1)] = random.choice([[], [new], [new]])
+    return "".join(token + random.choice("    \n") for token in tokens)

@@ -1,0 +1,139 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nesy.cli import main
+from nesy.language.includes import BUNDLED
+
+PETS = "sort Pet  rel fed(Pet)  pred happy(Pet)  axiom care: forall x in Pet: happy(x) <-> fed(x)"
+
+
+@pytest.fixture
+def nesy(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder that holds pets.kb, and gives its status and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+    Path("pets.kb").write_text(PETS)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["nesy", *arguments])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+def test_check_reports_every_file_and_fails_only_on_errors(nesy):
+    Path("bad.kb").write_text("pred p(A)\naxiom a: true && false")
+    Path("idle.kb").write_text("sort A")
+    status, output = nesy("check", ".", "absent.kb")
+    assert status == 1
+    assert [line.split(": ")[0] for line in output.split("\n") if ".kb" in line][:4] == [
+        "bad.kb:1:8",
+        "bad.kb:2:15",
+        "idle.kb:1:6",
+        "absent.kb",
+    ]
+    assert "Checked 4 files: 3 errors, 1 warning." in output
+    assert (nesy("check", "idle.kb")[0], nesy("check", "--strict", "idle.kb")[0]) == (0, 1)
+
+
+def test_the_bundled_files_are_sound(nesy):
+    assert nesy("check", "--strict", str(BUNDLED))[0] == 0
+
+
+def test_check_and_fmt_import_nothing_heavy():
+    script = """
+import sys
+from nesy.cli import main
+for sys.argv[1:] in (["check", "smokers"], ["fmt", "--check", "smokers"]):
+    try:
+        main()
+    except SystemExit as stop:
+        print(stop.code, sorted({"torch", "numpy", "rich", "networkx", "typer"} & set(sys.modules)))
+"""
+    output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert output.split("\n")[1:3] == ["0 []", "0 ['typer']"]
+
+
+def test_fmt_rewrites_through_a_link_and_leaves_faulty_files_alone(nesy):
+    Path("pets.kb").chmod(0o640)
+    Path("link.kb").symlink_to("pets.kb")
+    Path("bad.kb").write_text("sort")
+    assert nesy("fmt", "--check", "link.kb") == (1, "Would reformat link.kb\n")
+    assert Path("pets.kb").read_text() == PETS
+    assert nesy("fmt", "bad.kb", "link.kb")[0] == 1
+    assert nesy("fmt", "--check", "pets.kb") == (0, "")
+    assert (Path("link.kb").is_symlink(), Path("pets.kb").stat().st_mode & 0o777) == (True, 0o640)
+    assert Path("bad.kb").read_text() == "sort"
+
+
+def test_fmt_keeps_the_file_when_the_disk_is_full(nesy, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    assert nesy("fmt", "pets.kb") == (1, "error: pets.kb: No space left on device\n")
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"pets.kb": PETS}
+
+
+def test_fmt_filters_standard_input(nesy, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"sort  A sort B")))
+    assert nesy("fmt", "-") == (0, "sort A\nsort B\n")
+
+
+def test_compile_emits_a_plan_a_module_and_a_page(nesy):
+    status, plan = nesy("compile", "pets.kb", "--semantics", "log", "--size", "Pet=77")
+    assert (status, "care" in plan, "77" in plan) == (0, True, True)
+    assert compile(nesy("compile", "pets.kb", "--emit", "python")[1], "pets.py", "exec")
+    assert nesy("compile", "smokers", "--emit", "latex")[1].startswith("\\documentclass")
+
+
+def test_eval_reports_as_json_and_by_the_names_in_csv_files(nesy):
+    Path("d.json").write_text('{"fed": [true, false], "happy": [0.5, 0.5]}')
+    status, output = nesy("eval", "pets.kb", "--data", "d.json", "--semantics", "godel", "--json")
+    assert (status, json.loads(output)["axioms"]["care"]["truth"]) == (0, 0.5)
+    Path("fed.csv").write_text("Pet\n[red]Rex\n")
+    Path("happy.csv").write_text("Pet,truth\n[red]Rex,0.1\nTom,0\n")
+    status, output = nesy("eval", "pets.kb", "--data", ".")
+    assert (status, "[red]Rex" in output) == (0, True)
+
+
+def test_fit_infers_what_the_facts_leave_open_and_eval_reads_its_tables(nesy):
+    status, output = nesy("fit", "smokers", "--steps", "60", "--json", "--out", "learned.json")
+    fitted = json.loads(output)
+    ivan, john, *_, nick = fitted["tables"]["cancer"][8:]
+    assert (status, john < 0.5 < min(ivan, nick)) == (0, True)
+    again = json.loads(nesy("eval", "smokers", "--data", "learned.json", "--json")[1])
+    assert again["sat"] == pytest.approx(fitted["sat"], abs=1e-4)
+
+
+def test_fit_takes_sizes_from_the_data_and_shows_the_tables(nesy):
+    Path("d.json").write_text('{"fed": [true, false]}')
+    status, output = nesy("fit", "pets.kb", "--data", "d.json", "--steps", "20")
+    assert (status, "pred happy(Pet) holds for 1 of 2" in output) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "words"),
+    [
+        ("--version", 0, "nesy 0."),
+        ("compile smoker", 1, "Did you mean `smokers`?"),
+        ("compile pets.kb --semantics prodcut", 2, "product"),
+        ("compile pets.kb --size Pets=3", 2, "Did you mean `Pet`?"),
+        ("compile pets.kb --size Pet=-3", 2, "Image=64"),
+        ("eval pets.kb", 1, "fed"),
+        ("eval pets.kb --data absent.json", 1, "absent.json: No such file"),
+        ("fit pets.kb", 1, "needs the size of Pet"),
+        ("fit smokers --out pets.kb", 2, "exists already"),
+        ("check", 2, "Missing argument"),
+    ],
+)
+def test_the_exit_status_and_the_message(nesy, command, status, words):
+    outcome = nesy(*command.split())
+    assert outcome[0] == status
+    assert words in outcome[1]

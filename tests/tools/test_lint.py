@@ -1,0 +1,61 @@
+import pytest
+
+from nesy.language.analysis import Analysis
+from nesy.tools.lint import diagnostics
+from tests.language.texts import source
+
+BALANCED = "sort A  rel r(A, A)  pred p(A)  axiom both: forall x in A: p(x) <-> r(x, x)\n"
+
+
+def warnings(text):
+    found = diagnostics(Analysis(source(text)))
+    assert all(each.severity == "warning" and each.remedy for each in found)
+    return [each.message for each in found]
+
+
+def test_unused_names_of_every_kind():
+    text = "sort B  param k = 1  param _spare = 1  def d(y: A) = true  axiom a: forall x, z in A: p(x)"
+    unused = ["sort `B`", "param `k`", "def `d`", "parameter `y`", "variable `z`"]
+    assert warnings(BALANCED + text) == [f"the {name} is never used" for name in unused]
+
+
+def test_the_same_formula_twice_does_not_make_a_variable_unused():
+    assert (
+        warnings(BALANCED + "def d(x: A) = forall y in A: r(x, y)  axiom a: forall x, y in A: d(y) or d(x)")
+        == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("formula", "warned"),
+    [
+        ("forall x in A: exists y in A where r(x, y): p(y)", True),
+        ("forall x in A where (exists z in A: r(z, x)): exists y in A where r(x, y): p(y)", True),
+        ("forall x in A where (exists z in A: r(x, z)): exists y in A where r(x, y): p(y)", False),
+        ("forall x in A: (exists z in A where r(x, z): true) -> exists y in A where r(x, y): p(y)", False),
+        ("forall x in A: not exists y in A where r(x, y): p(y)", False),
+        ("exists y in A: p(y)", False),
+        ("forall x in A: exists a, b in Digit where a + b == x: p(a) and p(b)  sort Digit = 0..9", False),
+    ],
+)
+def test_an_exists_that_its_guard_may_leave_empty(formula, warned):
+    assert ["guard admits no tuple" in each for each in warnings(f"{BALANCED} axiom a: {formula}")] == [
+        True
+    ] * warned
+
+
+@pytest.mark.parametrize(
+    ("formula", "warned"),
+    [("q", True), ("not not q", True), ("q > 0.5 -> q", True), ("q -> q", False), ("q <-> true", False)],
+)
+def test_a_pred_that_nothing_pushes_down(formula, warned):
+    assert ["pushes `q` down" in each for each in warnings(f"pred q  axiom a: {formula}")] == [True] * warned
+
+
+def test_a_comment_silences_its_line():
+    assert warnings("pred q  # nesy: ignore\naxiom a: q") == []
+
+
+def test_an_included_file_is_not_warned_about(tmp_path):
+    (tmp_path / "other.kb").write_text("sort Unused")
+    assert warnings(f'include "{tmp_path.as_posix()}/other.kb"') == []
