@@ -18,7 +18,7 @@ class Law(Enum):
     CONTRAPOSITION = "contraposition"
     EXCLUDED_MIDDLE = "excluded middle"
     DUALITY = "quantifier duality"
-    PERMUTATION = "invariance under permutation"
+    PERMUTATION = "permutation invariance"
     LIMITS = "limits in p and alpha"
     # ∃x,y. a(x) ∧ b(y) = (∃x. a(x)) ∧ (∃y. b(y)), because `lift` turns ∧ into a product.
     EXISTS_SPLITS_OVER_AND = "exists splits over and"

@@ -114,7 +114,7 @@ def check_callables(trial, _, oracle):
 
 
 def check_later_calls(trial, _, __):
-    """A theory keeps its plans, and must not use one for sizes, groundings or semantics that it does not fit."""
+    """A theory keeps its plans, and must not use one for a call that it does not fit."""
     theory, random = trial.theory(), Random(trial.case.kb.text)
     for semantics, meaning in ((trial.semantics, trial.meaning), random.choice(SEMANTICS)):
         theory(**trial.case.arguments(trial.dtype))

@@ -48,9 +48,7 @@ def test_an_unread_nan_in_a_term_stays_out_of_the_gradient():
 
 
 def test_a_case_whose_count_is_one_number_joins_the_others():
-    formula = (
-        "forall i in A, j in B where (exists k in D: k == 0 or t(i, j) and k == n or r(i) and k > 1): p(i)"
-    )
+    formula = "forall i in A, j in B where (exists k in D: k == 0 or t(i, j) or r(i) and k > n): p(i)"
     check(formula, p=[0.2, 0.7], t=[[True], [False]], r=[True, False], n=1)
     check("forall i in A, j in B: forall k in D: d(k) or q(i, j) or p(i)", validate=False,
           costs=replace(EAGER, never_wait=True), d=[0.1, 0.2, 0.3], q=[[0.5], [0.6]], p=[0.1, 0.3])  # fmt: skip

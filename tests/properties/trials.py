@@ -94,7 +94,7 @@ class Trial:
     def __str__(self):
         case = self.case
         tables = (f"{name} = {t.form} {t.behind} {t.values.tolist()}" for name, t in case.tables.items())
-        how = f"{self.semantics!r}, {self.costs}, {self.dtype}, validate={self.validate}, spoiled: {self.spoiled}"
+        how = f"{self.semantics!r}, {self.costs}, {self.dtype}, validate={self.validate}"
         return "\n".join([how, case.kb.text, f"{case.sizes} {case.params} {case.individuals}", *tables])
 
 

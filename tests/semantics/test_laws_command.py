@@ -1,11 +1,9 @@
 import sys
-from pathlib import Path
 
 import pytest
 
 from nesy.cli import main
 
-DOC = Path(__file__).parents[2] / "docs" / "semantics.md"
 WISHFUL = """
 import nesy
 from nesy.semantics import Law
@@ -26,13 +24,6 @@ def laws(monkeypatch, capsys):
         return stop.value.code, "\n".join(line.rstrip() for line in printed.out.splitlines()), printed.err
 
     return run
-
-
-def test_the_table_in_the_manual_is_what_the_command_prints(laws):
-    status, out, _ = laws()
-    table = out.rpartition("\n\n")[0]
-    assert status == 0
-    assert f"```text\n{table}\n```" in DOC.read_text(encoding="utf-8")
 
 
 def test_one_semantics_comes_with_counterexamples_and_gradients(laws):

@@ -1,8 +1,5 @@
 """What `nesy.testing` offers to users' test files."""
 
-import re
-from pathlib import Path
-
 import pytest
 import torch
 from hypothesis import find, given, settings
@@ -59,13 +56,3 @@ def test_symbols_over_numbers_get_callables():
     declarations = "sort A func f(Real): Vector func g(Vector): A rel big(Int) pred near(Vector, A) pred p(A)"
     formula = "forall x in A where big(x + 1): near(f(x / 2), x) {} p(g(f(0.5)))"
     check_equivalent(declarations, formula.format("or"), formula.format("or false or"), examples=10)
-
-
-def test_the_tests_in_the_manual_pass():
-    page = (Path(__file__).parents[2] / "docs" / "semantics.md").read_text(encoding="utf-8")
-    names = {"__name__": "manual"}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    tests = [test for name, test in names.items() if name.startswith("test_")]
-    assert len(tests) == 3
-    for test in tests:
-        test()

@@ -1,7 +1,7 @@
 """Random groundings of every kind, for any knowledge base."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
@@ -112,29 +112,31 @@ def of_numbers(symbol: Symbol, first: Any, *rest: Any) -> Any:
     return 1 / (1.25 + gap * gap) if symbol.kind == "pred" else gap * 2
 
 
-def random_groundings(kb: KnowledgeBase, random: Random, extreme: bool = False) -> Groundings:
+def random_groundings(
+    kb: KnowledgeBase, random: Random, extreme: bool = False, open_sizes: Sequence[int] = SIZES
+) -> Groundings:
     """With `extreme`, sorts may be empty, truths 0 and 1, and logits ±100."""
     declarations = kb.declarations
-    sizes = _sizes(kb, random, extreme)
+    sizes = _sizes(kb, random, extreme, open_sizes)
     generator = torch.Generator().manual_seed(random.randrange(1 << 16))
     tables = {
         name: _table(symbol, sizes, random, generator, extreme and chance(random, 50))
         for name, symbol in kb.symbols.items()
         if symbol.table is None or (symbol.arguments and chance(random, 10))
     }
-    open_sizes = {sort.name: size for sort, size in sizes.items() if sort.members is None}
+    given = {sort.name: size for sort, size in sizes.items() if sort.members is None}
     params = {name: value + 1 for name, value in declarations.params.items() if chance(random, 30)}
-    return Groundings(kb, open_sizes, params, tables, {name for name in open_sizes if chance(random, 30)})
+    return Groundings(kb, given, params, tables, {name for name in given if chance(random, 30)})
 
 
-def _sizes(kb: KnowledgeBase, random: Random, extreme: bool) -> dict[Sort, int]:
+def _sizes(kb: KnowledgeBase, random: Random, extreme: bool, choices: Sequence[int]) -> dict[Sort, int]:
     axioms = kb.declarations.axioms.values()
     used = {n.symbol for n in walk(*(a.formula for a in axioms)) if isinstance(n, Apply | Atom)}
     results = {symbol.result for symbol in used}  # a func into an empty sort would be an error
     sizes = {}
     for sort in kb.declarations.sorts.values():
         empty = extreme and sort not in results and chance(random, 10)
-        sizes[sort] = len(sort.members) if sort.members else 0 if empty else random.choice(SIZES)
+        sizes[sort] = len(sort.members) if sort.members else 0 if empty else random.choice(choices)
     pairs = [pair for axiom in axioms for pair in axiom.diagonals]
     for a, b in pairs * len(pairs):
         closed = [sizes[sort] for sort in (a, b) if sort.members]

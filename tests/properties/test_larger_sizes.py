@@ -1,0 +1,44 @@
+"""Too large to enumerate: the usual plan in float32, against the plainest one in float64."""
+
+import os
+from random import Random
+
+import pytest
+import torch
+
+import nesy
+from nesy.planner import Costs
+from nesy.testing.generators.formulas import random_knowledge
+from nesy.testing.generators.groundings import random_groundings
+from tests.properties import semantics_zoo as zoo
+from tests.properties.differential import gradients
+
+TRIALS = int(os.environ.get("NESY_FORMULAS", 2400)) // 40
+PLAIN = Costs(small=1 << 40, cpu_whole=1 << 40)
+SMOOTH = [semantics for semantics, _ in (*zoo.BUILT_IN[:2], *zoo.SETTINGS[:4], *zoo.SHARP)]
+
+
+def outcome(case, semantics, costs, dtype):
+    theory = case.kb.compile(semantics)
+    theory.costs = costs
+    result = theory(**case.arguments(dtype))
+    return result.value["a0"].item(), gradients(result.loss, case.leaves)
+
+
+def check(seed):
+    random = Random(seed)
+    kb, semantics = nesy.parse(random_knowledge(random, depth=1)), random.choice(SMOOTH)
+    case = random_groundings(kb, random, open_sizes=(11, 17, 23, 33))
+    value, found = outcome(case, semantics, Costs(), torch.float32)
+    exact_value, exact = outcome(case, semantics, PLAIN, torch.float64)
+    context = f"seed {seed}, {semantics!r}, {case.sizes}\n{kb.text}"
+    assert value == pytest.approx(exact_value, rel=1e-4, abs=1e-4), context
+    for name, gradient in exact.items():
+        assert (found[name] - gradient).abs().max() <= 1e-3 * gradient.abs().max() + 1e-7, (
+            f"{name}, {context}"
+        )
+
+
+def test_values_and_gradients():
+    for seed in range(TRIALS):
+        check(seed)
