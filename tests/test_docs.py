@@ -11,12 +11,12 @@ A block's language, and the words after it, say what happens to it:
     ANY no-run         is left alone
 """
 
-import doctest
 import re
 import shlex
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
+from decimal import Decimal
 from io import StringIO
 from pathlib import Path
 from types import ModuleType
@@ -48,6 +48,19 @@ def blocks(page):
             yield Block(language, options, token.content, token.map[0] + 1)
 
 
+def shows(shown, printed):
+    """Processors round differently, so the last digit of a decimal may be off by one."""
+
+    def pattern(token):
+        if re.fullmatch(r"\d+\.\d+", token):
+            unit = Decimal(1).scaleb(Decimal(token).as_tuple().exponent)
+            return f"(?:{'|'.join(re.escape(f'{Decimal(token) + k * unit:f}') for k in (0, 1, -1))})"
+        return ".*" if token.strip() == "..." else re.escape(token)
+
+    tokens = re.split(r"(\d+\.\d+| ?\.\.\. ?)", " ".join(shown.split()))
+    return re.fullmatch("".join(map(pattern, tokens)), " ".join(printed.split()))
+
+
 class Reader:
     """Does what a page says, in the current folder."""
 
@@ -77,9 +90,7 @@ class Reader:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(block.text, encoding="utf-8")
         if "output" in block.options:
-            flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-            same = doctest.OutputChecker().check_output(block.text, self.printed.getvalue(), flags)
-            assert same, "the page shows another output"
+            assert shows(block.text, self.printed.getvalue()), "the page shows another output"
         elif block.language == "kb":
             self.check(block)
         elif run := {"python": self.run_python, "sh": self.run_commands}.get(block.language):
@@ -160,6 +171,7 @@ def test_links_lead_to_files(page):
         "```python\nassert 1 == 2\n```",
         "```python\ndef test_it():\n    assert 1 == 2\n```",
         "```python\nprint(1)\n```\n```text output\n2\n```",
+        "```python\nprint(0.25)\n```\n```text output\n0.27\n```",
         "```kb\npred p(Undeclared)\n```",
         "```kb error\nsort Fine\n```",
         "```kb titel=a.kb\nsort Fine\n```",
