@@ -1,0 +1,147 @@
+"""Writing a run. No run is ever overwritten, and none is resumed with other inputs."""
+
+import difflib
+import platform
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from flpn import files
+from flpn.corpus import Corpus
+from flpn.errors import FlpnError
+from flpn.knowledge import Knowledge
+from flpn.model.network import Blend
+from flpn.runs import records
+from flpn.training.checkpoint import Log
+from flpn.training.fit import Fit
+from flpn.vision.weights import pretraining
+
+LOCK_WAIT = 10  # seconds; the image decoders of a killed run hold its lock for a few more
+PATH_SETTINGS = {"kb", "weights"}  # these may move; their contents are compared
+
+
+class RunFolder:
+    """Of many processes, all read the folder and one `writes`."""
+
+    def __init__(self, path: Path, writes: bool) -> None:
+        self.path, self.writes = path, writes
+
+    @property
+    def is_begun(self) -> bool:
+        return (self.path / records.BEGUN).exists()
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.path / records.METRICS).exists()
+
+    def earlier_options(self, resume: bool) -> dict[str, Any]:
+        self._refuse_if_taken(resume)
+        return records.Begun.read(self.path / records.BEGUN).options if self.is_begun else {}
+
+    @contextmanager
+    def claimed(
+        self, options: dict[str, Any], corpus: Corpus, knowledge: Knowledge, resume: bool
+    ) -> Iterator[None]:
+        if not self.writes:
+            yield
+            return
+        begun = records.Begun(
+            config=corpus.config,
+            options=options,
+            data=str(corpus.dataset.root.resolve()),
+            fingerprints=corpus.fingerprints() | {"knowledge base": files.digest(knowledge.kb.text)},
+            axioms=knowledge.axioms,
+            versions={name: version(name) for name in ("nesy", "torch", "timm")}
+            | {"python": platform.python_version()},
+        )
+        with ExitStack() as stack:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(self.path / ".lock", timeout=LOCK_WAIT))
+            except Timeout:
+                raise FlpnError(f"{self.path}: another process is training this run.") from None
+            except OSError as error:
+                raise FlpnError(f"{self.path}: cannot write there: {error.strerror}.") from error
+            self._refuse_if_taken(resume)  # again, now that no other process can begin
+            if self.is_begun:
+                self._refuse_if_changed(begun, knowledge.kb.text)
+            else:
+                files.write_text(self.path / records.BEGUN, begun.model_dump_json(indent=2))
+            files.remove_partial_files(self.path)
+            files.write_text(self.path / records.KNOWLEDGE, knowledge.kb.text)
+            yield
+            for checkpoint in self.path.glob("checkpoint-*.safetensors"):
+                checkpoint.unlink()
+
+    def save_log(self, log: Log, tensorboard: bool) -> None:
+        if self.writes:
+            files.write_json(self.path / records.LOG, log)
+            if tensorboard and log:
+                _write_to_tensorboard(self.path / "tensorboard", log[-1])
+
+    def finish(self, fit: Fit, blend: Blend, gamma: float, metrics: dict[str, Any]) -> None:
+        if not self.writes:
+            return
+        data, config = fit.corpus.dataset, fit.config
+        params = dict(fit.knowledge.kb.params) | fit.params
+        model = records.Model(shape=fit.network.shape, blend=blend, gamma=gamma, params=params)
+        classes = records.Classes(
+            names=data.class_names,
+            seen=data.seen.tolist(),
+            attribute_names=data.attribute_names,
+            attributes=data.attributes.tolist(),
+        )
+        protocol = {
+            "protocol": "transductive" if config.transductive else "inductive",
+            "pretraining": pretraining(config)
+            if data.images is not None
+            else "unknown (the data's own features)",
+        }
+        files.write_tensors(self.path / records.WEIGHTS, fit.network.state_dict())
+        files.write_text(self.path / records.MODEL, model.model_dump_json(indent=2))
+        files.write_text(self.path / records.CLASSES, classes.model_dump_json())
+        files.write_json(self.path / records.METRICS, metrics | protocol)
+
+    def _refuse_if_taken(self, resume: bool) -> None:
+        if self.is_begun:
+            if not resume:
+                remedy = "" if self.is_finished else ", or go on with it with --resume"
+                raise FlpnError(f"{self.path}: there is a run here already. Choose another folder{remedy}.")
+        elif self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
+            raise FlpnError(f"{self.path}: this is neither a run nor an empty folder. Choose another.")
+
+    def _refuse_if_changed(self, now: records.Begun, text: str) -> None:
+        before = records.Begun.read(self.path / records.BEGUN)
+        was, given = (begun.config.model_dump(exclude=PATH_SETTINGS) for begun in (before, now))
+        changes = [
+            f"`{name}` was {was[name]!r}, and is now {given[name]!r}"
+            for name in was
+            if was[name] != given[name]
+        ]
+        changes += [
+            f"the {name} changed"
+            for name, mark in before.fingerprints.items()
+            if now.fingerprints[name] != mark
+        ]
+        saved = self.path / records.KNOWLEDGE
+        if saved.exists():
+            lines = difflib.unified_diff(
+                saved.read_text(encoding="utf-8").splitlines(), text.splitlines(), n=0
+            )
+            changes += [f"  {line[:100]}" for line in list(lines)[2:] if not line.startswith("@@")]
+        if changes:
+            raise FlpnError.of([f"{self.path}: this run cannot be resumed with other inputs:", *changes])
+
+
+def _write_to_tensorboard(folder: Path, epoch: dict[str, Any]) -> None:
+    from torch.utils.tensorboard import SummaryWriter
+
+    scalars = {name: epoch[name] for name in ("loss", "sat", "seconds")}
+    scalars |= {f"{kind}/{name}": x for name, axiom in epoch["axioms"].items() for kind, x in axiom.items()}
+    with SummaryWriter(folder, purge_step=epoch["epoch"]) as writer:
+        for tag, value in scalars.items():
+            writer.add_scalar(tag, value, epoch["epoch"])
