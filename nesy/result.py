@@ -1,12 +1,13 @@
 """What a call of a theory gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from nesy.errors import GroundingError
+from nesy.kernels.basics import in_type
 from nesy.logic.tree import Constant, Formula, Setting
 from nesy.planner.rules import Rule
 from nesy.reporting.findings import admitted, findings
@@ -34,27 +35,16 @@ class Result:
     def __init__(self, call: Call, compiled: Compiled, outputs: list[Tensor]) -> None:
         self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
         semantics = call.semantics
-        if semantics.logarithmic:
-            self._values = MeanOfLogs().lift(self._stack(outputs))
-            shortfalls = semantics.shortfall(self._values)
-        else:
-            self._outputs = outputs
-            pairs = zip(self._outputs, compiled.complemented(call.normalizer), strict=True)
-            shortfalls = self._stack(
-                [x if complemented else semantics.shortfall(x) for x, complemented in pairs]
-            )
+        self._outputs = outputs
         weights = [self._weight(axiom.name, axiom.weight) for axiom in compiled.axioms]
-        self.loss: Tensor = semantics.loss(shortfalls, weights).to(self._dtype)
+        if not semantics.logarithmic:
+            pairs = zip(outputs, compiled.complemented(call.normalizer), strict=True)
+            outputs = [x if complemented else semantics.shortfall(x) for x, complemented in pairs]
+        loss = semantics.loss(outputs, weights) if outputs else torch.zeros((), device=call.inputs.device)
+        self.loss: Tensor = in_type(loss, self._dtype)
         for symbol in compiled.only_compared:  # no gradient, but still part of the graph, as DDP needs
             cells = call.tables[symbol].cells
             self.loss = self.loss + (cells if isinstance(cells, Tensor) else cells.values).flatten()[:0].sum()
-
-    def _stack(self, scalars: list[Tensor]) -> Tensor:
-        return (
-            torch.stack(scalars)
-            if scalars
-            else torch.zeros(0, dtype=self._dtype, device=self._call.inputs.device)
-        )
 
     def _weight(self, axiom: str, setting: Setting) -> float:
         if isinstance(setting, Constant):
@@ -76,7 +66,7 @@ class Result:
     def value(self) -> Mapping[str, Tensor]:
         """Per axiom, in the semantics' own space: the logarithm, under `log`."""
         if self._call.semantics.logarithmic:
-            values: Sequence[Tensor] = self._values.unbind()
+            values = [MeanOfLogs().lift(x) for x in self._outputs]
         else:
             pairs = zip(self._outputs, self._compiled.complemented(self._call.normalizer), strict=True)
             values = [1 - x if complemented else x for x, complemented in pairs]

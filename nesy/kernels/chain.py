@@ -56,10 +56,12 @@ def _slack(terms: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _sources(chain: tuple[Link, ...], targets: Tensor) -> list[Tensor]:
-    """Per link, [target, partial sum × member]: the partial sum that it extends, or one past the last."""
-    start, stride, width = torch.zeros_like(targets), 1, 1
+    """Per later link, [target, partial sum × member]: the partial sum that it extends.
+
+    The first link's partial sums are its members. One more partial sum stands for the impossible ones."""
+    start, stride, width = torch.zeros_like(targets), abs(chain[0].coefficient), chain[0].size
     sources = []
-    for link in chain:
+    for link in chain[1:]:
         lowest = (targets - link.rest).clamp(min=0)
         first = lowest + (targets - lowest) % link.stride if link.rest else targets
         amounts = torch.arange(link.size, device=targets.device) * abs(link.coefficient)
@@ -68,7 +70,8 @@ def _sources(chain: tuple[Link, ...], targets: Tensor) -> list[Tensor]:
             kept[:, None] - (amounts.flip(0) if link.coefficient < 0 else amounts)
         ).flatten()
         possible = (gaps >= 0) & (gaps < stride * width) & (gaps % stride == 0)
-        sources.append(torch.where(possible, gaps // stride, width))
+        source = torch.where(possible, gaps // stride, width)
+        sources.append(source if link is chain[-1] else pad(source, (0, link.size), value=width))
         start, stride, width = first, link.stride, link.width
     return sources
 
@@ -82,19 +85,20 @@ def _tabulated(chain: tuple[Link, ...], span: int, device: torch.device) -> tupl
 
 
 def _run(
-    ring: Ring, chain: Sequence[Link], sources: Sequence[Tensor], factors: dict[int, Tensor], sums: Tensor
+    ring: Ring, chain: Sequence[Link], sources: Sequence[Tensor], first: Tensor, factors: dict[int, Tensor]
 ) -> Tensor:
-    for link, source in zip(chain, sources, strict=True):
-        sums = pad(sums, (0, 1), value=ring.zero).gather(1, source).view(len(sums), link.width, link.size)
+    sums = pad(first.flip(1) if chain[0].coefficient < 0 else first, (0, 1), value=ring.zero)
+    for link, source in zip(chain[1:], sources, strict=True):
+        sums = sums.gather(1, source).view(len(sums), source.shape[1] // link.size, link.size)
         if link.variable in factors:
-            sums = ring.times(sums, factors[link.variable])
-        sums = ring.sum(sums, (2,)).squeeze(2)
+            sums = ring.times(sums, factors[link.variable].unsqueeze(1))
+        sums = ring.sum(sums, (2,))
     return sums
 
 
 def _count(chain: Sequence[Link], sources: Sequence[Tensor]) -> Tensor:
-    ones = sources[0].new_ones((len(sources[0]), 1), dtype=widest(sources[0]))
-    return _run(SUMS, chain, sources, {}, ones)
+    ones = sources[0].new_ones((len(sources[0]), chain[0].size), dtype=widest(sources[0]))
+    return _run(SUMS, chain, sources, ones, {})
 
 
 class Chain:
@@ -109,7 +113,7 @@ class Chain:
         span = sum(map(abs, spans))
         lowest = sum(part for part in spans if part < 0)
         targets = (target - lowest if lowest else target).reshape(-1).clamp(-1, span if at_most else span + 1)
-        cells = [link.width * link.size for link in self.links]
+        cells = [(link.width + (link is not self.links[-1])) * link.size for link in self.links[1:]]
         self._counts = None
         if (span + 3) * sum(cells) <= TABULATED_CELLS:
             sources, counts = _tabulated(self.links, span, target.device)
@@ -133,20 +137,24 @@ class ChainNetwork:
     chain: Chain
     owners: tuple[int, ...]
 
-    @property
-    def dims(self) -> Dims:
-        return (len(self.chain.shape),)
+    def summed(self, factor: int) -> Dims:
+        return (-1,)
+
+    def placed(self, factor: int, reduced: Tensor) -> Tensor:
+        return reduced.squeeze(-1)
 
     def tuples(self, factors: Sequence[Tensor]) -> float:
         return math.prod(map(float, self.chain.sizes))
 
     def __call__(self, ring: Ring, factors: Sequence[Tensor]) -> Tensor:
-        shape = self.chain.shape
+        shape, chain = self.chain.shape, self.chain.links
         owned: dict[int, Tensor] = {}
         for factor, owner in zip(factors, self.owners, strict=True):
-            if factor.shape[:-1] != shape:
-                factor = factor.expand(*shape, -1)
-            factor = factor.reshape(shape.numel(), 1, factor.shape[-1])
+            whole = (*shape, self.chain.sizes[owner])
+            if factor.shape != whole or len(shape) != 1:
+                factor = factor.expand(whole).reshape(shape.numel(), whole[-1])
             owned[owner] = ring.times(owned[owner], factor) if owner in owned else factor
-        ones = factors[0].new_full((shape.numel(), 1), ring.one)
-        return _run(ring, self.chain.links, self.chain.sources, owned, ones).view(shape)
+        first = owned.get(chain[0].variable)
+        if first is None:
+            first = factors[0].new_full((shape.numel(), chain[0].size), ring.one)
+        return _run(ring, chain, self.chain.sources, first, owned).view(shape)

@@ -8,14 +8,17 @@ import torch
 from torch import Tensor
 from torch.overrides import wrap_torch_function
 
-from nesy.kernels.basics import Dims, cheap_to_read, widest
+from nesy.kernels.basics import Dims, cheap_to_read, in_type, widest
+
+NATIVE_CELLS = 1 << 15  # up to here `vector_norm` is precise, and its one call beats several faster ones
+SAFE_P = 7  # up to here, whatever float64 loses has a p-th root below float32's smallest number
 
 
 def least(x: Tensor) -> float:
     return x.detach().min().item() if x.numel() > 1 else x.item() if x.numel() else math.inf
 
 
-def largest(x: Tensor, dims: Dims, keepdim: bool = True, empty: float = -1.0) -> Tensor:
+def largest(x: Tensor, dims: Dims, keepdim: bool = False, empty: float = -1.0) -> Tensor:
     if not dims:
         return x
     return x.amax(dims, keepdim) if x.numel() else x.sum(dims, keepdim) + empty
@@ -23,7 +26,7 @@ def largest(x: Tensor, dims: Dims, keepdim: bool = True, empty: float = -1.0) ->
 
 def finite_peak(x: Tensor, dims: Dims) -> Tensor:
     """The detached maximum, to shift logarithms by; 0 for a row of −∞."""
-    return largest(x.detach(), dims, empty=0.0).nan_to_num(neginf=0.0)
+    return largest(x.detach(), dims, True, empty=0.0).nan_to_num(neginf=0.0)
 
 
 class _Norm(torch.autograd.Function):
@@ -35,7 +38,7 @@ class _Norm(torch.autograd.Function):
             squares = (x * x).sum(dims, keepdim=True)
             norms = squares.sqrt_() if least(squares) > tiny**0.5 else None
         if norms is None:
-            scale = largest(x, dims).clamp(min=tiny)
+            scale = largest(x, dims, True).clamp(min=tiny)
             norms = (x / scale).pow_(p).sum(dims, keepdim=True).pow_(1 / p).mul_(scale)
         ctx.kept, ctx.p = norms.shape, p
         norms = norms.squeeze(dims).clone()
@@ -58,8 +61,13 @@ def norm(x: Tensor, dims: Dims, p: float) -> Tensor:
         return x
     if p == 1:
         return x.sum(dims)
-    if p == 2 and x.dtype == torch.float64:
-        return torch.linalg.vector_norm(x, 2, dims)
+    if x.numel() <= (NATIVE_CELLS if p == 2 or not cheap_to_read(x) else NATIVE_CELLS // 16):
+        if x.dtype == torch.float32 and len(dims) == x.ndim and cheap_to_read(x):
+            total = torch.linalg.vector_norm(x, p)
+            if 1e-24 ** (1 / p) < total.item() < math.inf:  # then no term that matters has underflowed
+                return total
+        elif p <= (SAFE_P if x.dtype == torch.float32 else 2) and not x.is_mps:
+            return in_type(torch.linalg.vector_norm(x, p, dims, dtype=torch.float64), x.dtype)
     return _Norm.apply(x, dims, p)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+FEW_CELLS = 1024
+
 
 def density(mask: Tensor) -> float:
     return int(mask.count_nonzero()) / max(mask.numel(), 1)
@@ -17,7 +19,10 @@ def shrink(x: Tensor, dim: int, kept: Tensor) -> Tensor:
 
 
 def pick(table: Tensor, *positions: Tensor) -> Tensor:
-    """`table[positions]`, as one `index_select`: its backward is several times as fast."""
+    """`table[positions]`, but for many cells as one `index_select`, whose backward is far faster."""
+    few = positions[0].numel() <= FEW_CELLS and positions[0].shape == positions[-1].shape
+    if few and table.ndim == len(positions) == 2 and table.is_cpu:
+        return table[positions]
     flat = flat_position(table.shape[: len(positions)], positions)
     rows = table.flatten(0, len(positions) - 1).index_select(0, flat.flatten())
     return rows if flat.ndim == 1 else rows.view((*flat.shape, *rows.shape[1:]))

@@ -61,7 +61,7 @@ class Tuples:
         in_order = on == tuple(range(len(on)))
         if not in_order and on not in self._orders:
             self._orders[on] = own.argsort(stable=True)
-        if math.prod(sizes) <= 8 * (len(own) + len(wanted)):  # counting beats searching
+        if 0 < math.prod(sizes) <= 8 * (len(own) + len(wanted)):  # counting beats searching
             per_key = torch.bincount(own, minlength=math.prod(sizes))
             counts, first = per_key[wanted], (per_key.cumsum(0) - per_key)[wanted]
         else:

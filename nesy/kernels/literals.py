@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from nesy.kernels.basics import cheap_to_read
 from nesy.kernels.folds import log_sum_exp
+
+UNSURE = 0.99  # below this, 1 − a keeps five digits in float32
 
 
 class _Log(torch.autograd.Function):
@@ -35,6 +38,8 @@ def sigmoid(logits: Tensor) -> Tensor:
 
 def softmax_complement(truths: Tensor) -> Tensor:
     """1 − softmax. Only the winner of a row needs care: its complement is the sum of the others."""
+    if cheap_to_read(truths) and truths.numel() and truths.detach().max().item() < UNSURE:
+        return 1 - truths
     return _SoftmaxComplement.apply(truths)
 
 
@@ -54,6 +59,8 @@ class _SoftmaxComplement(torch.autograd.Function):
 
 def log_softmax_complement(logs: Tensor) -> Tensor:
     """log(1 − softmax), from log softmax."""
+    if cheap_to_read(logs) and logs.numel() and logs.detach().max().item() < math.log(UNSURE):
+        return (-logs.exp()).log1p()
     winner = logs > math.log(0.75)
     losers = logs.masked_fill(winner, -math.inf)
     return torch.where(winner, log_sum_exp(losers, (logs.ndim - 1,))[..., None], (-losers.exp()).log1p())

@@ -5,28 +5,27 @@ have mattered. The last resort works in logarithms and redoes the doubtful outpu
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import Dims, cheap_to_read, widest
+from nesy.kernels.basics import cheap_to_read, in_type, widest
 from nesy.kernels.chunks import in_chunks
-from nesy.kernels.folds import finite_peak, least, log_sum_exp
+from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp
 from nesy.kernels.literals import log
-from nesy.kernels.rings import SUMS, Network, Ring, matmul
+from nesy.kernels.rings import SUMS, Network, Ring
 
 MARGIN = 1e8  # of a sum over all that underflow can have taken from it
-SAFE_P = 7  # up to here, whatever float64 loses has a p-th root below float32's smallest number
 REDO_CELLS = 1 << 20
 
 
-def _precisions(factors: Sequence[Tensor], tuples: float) -> Iterator[torch.dtype]:
+def _precisions(factors: Sequence[Tensor], tuples: float) -> tuple[torch.dtype, ...]:
     # On a GPU float32 would need a wait for its check, and its products may be set to round to TF32.
-    if cheap_to_read(factors[0]) and tuples < 1e12 and all(f.dtype != torch.float64 for f in factors):
-        yield torch.float32
-    yield widest(factors[0])
+    if cheap_to_read(factors[0]) and tuples < 1e12 and _float_type(factors, tuples) != torch.float64:
+        return torch.float32, torch.float64
+    return (widest(factors[0]),)
 
 
 def _floor(sums: Tensor, tuples: float) -> float:
@@ -40,8 +39,8 @@ def _trusted(sums: Tensor, floor: float, terms: Callable[[], Tensor]) -> bool:
 
 def _float_type(factors: Sequence[Tensor], tuples: float) -> torch.dtype:
     """A total over very many tuples can leave float32's range."""
-    given = reduce(torch.promote_types, (factor.dtype for factor in factors))
-    return given if tuples < 1e18 else widest(factors[0])
+    wide = tuples >= 1e18 or torch.float64 in [factor.dtype for factor in factors]
+    return widest(factors[0]) if wide else torch.float32
 
 
 def norm_of_products(network: Network, factors: Sequence[Tensor], p: float) -> Tensor:
@@ -49,12 +48,17 @@ def norm_of_products(network: Network, factors: Sequence[Tensor], p: float) -> T
     tuples = network.tuples(factors)
     result = _float_type(factors, tuples)
     for dtype in _precisions(factors, tuples):
-        sums = network(SUMS, [f.to(dtype) if f.dtype == torch.bool else f.to(dtype) ** p for f in factors])
+        distinct = {id(factor): factor for factor in factors}
+        lifted = {
+            key: f.to(dtype) if f.dtype == torch.bool else in_type(f, dtype) ** p
+            for key, f in distinct.items()
+        }
+        sums = network(SUMS, [lifted[id(factor)] for factor in factors])
         if p == 1 and tuples < 1e12:
-            return sums.to(result)
+            return in_type(sums, result)
         floor = _floor(sums, tuples)
         if cheap_to_read(sums) and least(sums) >= floor:
-            return (sums ** (1 / p)).to(result)
+            return in_type(sums.sqrt() if p == 2 else sums ** (1 / p), result)
         if (dtype == torch.float64 and p <= SAFE_P) or _trusted(
             sums, floor, lambda: network(SUMS, [(f != 0).to(result) for f in factors])
         ):
@@ -67,8 +71,10 @@ def log_of_products(network: Network, factors: Sequence[Tensor], alpha: float) -
     """(1/α) log Σ exp(α Σ lᵢ), for factors that are logarithms or boolean."""
     tuples = network.tuples(factors)
     result = _float_type(factors, 0)
-    peaks = [None if f.dtype == torch.bool else finite_peak(f, network.dims) for f in factors]
-    shift = reduce(torch.add, (peak for peak in peaks if peak is not None)).squeeze(network.dims)
+    peaks = [
+        None if f.dtype == torch.bool else finite_peak(f, network.summed(at)) for at, f in enumerate(factors)
+    ]
+    shift = reduce(torch.add, (network.placed(at, peak) for at, peak in enumerate(peaks) if peak is not None))
 
     def terms() -> Tensor:
         wide = _float_type(factors, tuples)
@@ -76,43 +82,37 @@ def log_of_products(network: Network, factors: Sequence[Tensor], alpha: float) -
 
     for dtype in _precisions(factors, tuples):
         lifted = [
-            f.to(dtype) if peak is None else ((f.to(dtype) - peak) * alpha).exp()
+            f.to(dtype) if peak is None else ((in_type(f, dtype) - peak) * alpha).exp()
             for f, peak in zip(factors, peaks, strict=True)
         ]
         sums = network(SUMS, lifted)
-        if _trusted(sums, _floor(sums, tuples), terms):
-            return (log(sums) / alpha + shift).to(result)
+        floor = _floor(sums, tuples)
+        none_is_zero = least(sums) >= floor
+        if none_is_zero or _trusted(sums, floor, terms):
+            return in_type(
+                torch.add(shift, sums.log() if none_is_zero else log(sums), alpha=1 / alpha), result
+            )
     logs = [f.to(dtype).log() if f.dtype == torch.bool else f.to(dtype) * alpha for f in factors]
     return (network(LOGS, logs) / alpha).to(result)
 
 
-def _log_sum(x: Tensor, dims: Dims) -> Tensor:
-    return log_sum_exp(x, dims).view([1 if dim in dims else size for dim, size in enumerate(x.shape)])
-
-
-def _log_matmul(a: Tensor, b: Tensor, dims: Dims) -> Tensor:
+def _log_matmul(a: Tensor, b: Tensor) -> Tensor:
     """Shifting each operand by its own peak fails where they peak at different indices."""
-    peak_a, peak_b = finite_peak(a, dims), finite_peak(b, dims)
-    sums = matmul((a - peak_a).exp(), (b - peak_b).exp(), dims)
-    width = math.prod(a.shape[dim] for dim in dims)
-    low = sums < _floor(sums, width)
+    peak_a, peak_b = finite_peak(a, (-1,)), finite_peak(b, (-2,))
+    sums = (a - peak_a).exp() @ (b - peak_b).exp()
+    low = sums < _floor(sums, a.shape[-1])
     logs = log(sums.masked_fill(low, 0.0)) + peak_a + peak_b
-    doubtful = low & (matmul((a > -math.inf).float(), (b > -math.inf).float(), dims) > 0)
-    cells = doubtful.nonzero()
+    cells = (low & ((a > -math.inf).float() @ (b > -math.inf).float() > 0)).nonzero()
     if not len(cells):
         return logs
-    rest = [dim for dim in range(a.ndim) if dim not in dims]
 
     def redo(_: int, cells: Tensor, a: Tensor, b: Tensor) -> Tensor:
-        rows_a, rows_b = (
-            x.permute(*rest, *dims)[tuple(cells[:, dim].clamp(max=x.shape[dim] - 1) for dim in rest)]
-            for x in (a, b)
-        )
-        return log_sum_exp((rows_a + rows_b).flatten(1), (1,))
+        *batch, row, column = cells.unbind(1)
+        return log_sum_exp(a[(*batch, row)] + b.mT[(*batch, column)], (1,))
 
-    steps = [(len(cells), max(1, REDO_CELLS // width))]
+    steps = [(len(cells), max(1, REDO_CELLS // a.shape[-1]))]
     exact = in_chunks(redo, steps, (0,), [(cells, (0, None)), (a, ()), (b, ())])
     return logs.index_put(cells.unbind(1), exact.squeeze(-1))
 
 
-LOGS = Ring(-math.inf, 0.0, torch.add, _log_sum, _log_matmul)
+LOGS = Ring(-math.inf, 0.0, torch.add, log_sum_exp, _log_matmul)

@@ -1,5 +1,6 @@
 """Rules for a body that splits: sum each variable out of only the factors that mention it."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from nesy.planner.connectives import truth_of
 from nesy.planner.context import MATMUL_SPEEDUP
 from nesy.planner.equations import Linear, linear
 from nesy.planner.frames import Axis, Frame, Value, expected, most, named, ordered
+from nesy.planner.gathering import within
 from nesy.planner.nodes import all_of
 from nesy.planner.rules import Rule
 from nesy.planner.totals import Total
@@ -67,7 +69,7 @@ class Pairing:
 
 
 def _order(total: Total, operands: Sequence[Operand]) -> list[Pairing]:
-    letter = {axis: opt_einsum.get_symbol(at) for at, axis in enumerate(total.axes)}
+    letter = _letters(total.axes)
     inputs = [frozenset(letter[axis] for axis in operand.axes) for operand in operands]
     output = frozenset(letter[axis] for axis in total.remaining(total.axes))
     sizes = {letter[axis]: max(2, round(axis.expected)) for axis in total.axes}
@@ -118,16 +120,51 @@ def contract(total: Total) -> Value | None:
         built = pairing.result if pairing.is_matmul else pairing.work
         if not context.fits(built, STEP_WEIGHT, pieces):
             return chunked(total, built, STEP_WEIGHT)
-    factors = [frame.aligned(_evaluated(total, operand), axes) for operand in operands]
-    steps = []
+    values = [_evaluated(total, operand) for operand in operands]
     for pairing in pairings:
-        gone = {*pairing.left, *pairing.right}.difference(pairing.result)
-        steps.append((*pairing.positions, tuple(dim for dim, axis in enumerate(axes) if axis in gone)))
         context.spend(pairing.result, STEP_WEIGHT)
         text = f"[{named(pairing.left)}] × [{named(pairing.right)}] → [{named(pairing.result)}]"
         total.record(Rule.CONTRACT, text + ", a matrix product" * pairing.is_matmul, most(pairing.work))
-    network = context.root.block.let(f"Contraction({steps})", "order")
-    return total.finish(total.call("total_of_product", (network, *factors), total.remaining(axes)), axes)
+    present = ordered(axis for value in values for axis in value.axes)
+    outer, letter = total.remaining(present), _letters(axes)
+    *inputs, output = (
+        "".join(map(letter.get, group)) for group in (*(value.axes for value in values), outer)
+    )  # type: ignore[arg-type]
+    path = listed(pairing.positions for pairing in pairings)
+    network = context.root.block.let(f'contraction("{",".join(inputs)}->{output}", {path})', "order")
+    return total.finish(
+        total.call("total_of_product", (network, *(value.code for value in values)), outer), present
+    )
+
+
+def _letters(axes: Sequence[Axis]) -> dict[Axis, str]:
+    """The variables' own initials, as far as they differ."""
+    letters: dict[Axis, str] = {}
+    for axis in axes:
+        choices = itertools.chain(
+            filter(str.isalpha, axis.name[:1]), map(opt_einsum.get_symbol, itertools.count())
+        )
+        letters[axis] = next(letter for letter in choices if letter not in letters.values())
+    return letters
+
+
+def independent(total: Total) -> Value | None:
+    """The count where a(x) ∧ b(y) is the count where a(x) times the count where b(y)."""
+    if total.factors or total.remaining(total.axes):
+        return None
+    axes = set(total.frame.axes(*total.conjuncts[:1]))
+    for _ in total.conjuncts:
+        axes.update(
+            axis for own in map(total.frame.axes, total.conjuncts) if axes.intersection(own) for axis in own
+        )
+    if not axes or len(axes) == len(total.axes):
+        return None
+    first = tuple(within(total.frame, total.conjuncts, list(axes)))
+    counts = (
+        total.then(summed=frozenset(axes), conjuncts=first),
+        total.then(summed=total.summed - axes, conjuncts=total.without(*first)),
+    )
+    return total.call("repeat", (count.code for count in counts), ())
 
 
 def chain(total: Total) -> Value | None:

@@ -17,6 +17,7 @@ RULES = (
     joining.group,
     joining.cases,
     gathering.shrink,
+    contracting.independent,
     contracting.contract,
     gathering.gather,
     chunking.chunk,

@@ -27,6 +27,7 @@ MASK_WEIGHT = 3  # a mask and its int64 positions, in tensors
 # The densities below which gathering wins: when each admitted tuple is one cell, and when it is many.
 CELL_DENSITY, ROW_DENSITY = 0.1, 0.6
 ROW_CELLS = 8
+SYMMETRY_CALLS = 512  # weighing the pairs takes a dozen calls, which only this much work repays
 
 
 def admitted_rows(frame: Frame, mask: Value) -> Regrouped:
@@ -113,7 +114,9 @@ def gather(total: Total) -> Value | None:
     rest = total.without(*own)
     per_row = _work(total, total.pieces) / most(axes)
     shown = f"{named(axes)} with {context.shown(*own)}"
-    if per_row >= context.costs.gain * ROW_CELLS / 2 and _is_symmetric(total, axes):
+    work = per_row * most(axes) * context.weight(total.factors, frame)
+    halves = per_row >= context.costs.gain * ROW_CELLS / 2 and work > SYMMETRY_CALLS * context.costs.small
+    if halves and _is_symmetric(total, axes):
         child = admitted_rows(frame, frame.let(f"{mask.code}.triu()", "pairs", mask.axes))
         total.record(Rule.SYMMETRY, f"list the {shown}, each unordered pair once", most(axes))
         first, second = child.positions.values()

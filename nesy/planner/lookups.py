@@ -120,7 +120,7 @@ def literal(
     cells = context.table_cells(symbol)
     # A comparison sees a truth in the type that it was given in: widened, 0.3 would exceed 0.3.
     table = (
-        root.let(f"{raw}.to(dtype)", symbol.name, named=True)
+        root.let(f"in_type({raw}, dtype)", symbol.name, named=True)
         if gradient
         else root.let(f"at_least_single({raw})", raw)
     )

@@ -8,6 +8,7 @@ from nesy.logic.tree import And, Formula, Or, Var, fresh, substitute
 from nesy.planner.nodes import Aggregate, Aggregation, all_of, and_operands, any_of
 from nesy.planner.normal import Normalizer
 from nesy.planner.rules import Rule, Step
+from nesy.semantics import Maximum
 
 
 def _names(variables: tuple[Var, ...]) -> str:
@@ -125,7 +126,8 @@ def rescoper(
         if nested := nest(node, most):
             record(Step(Rule.NEST, f"sum out {over} one by one"))
             node = nested
-        if hoisted := hoist(node):
+        # Outside a maximum over no tuples, a factor of 0 would tie with it and take its gradient.
+        if not isinstance(normalizer.aggregators[kind], Maximum) and (hoisted := hoist(node)):
             record(Step(Rule.HOIST, f"factors without {over} leave their quantifier"))
             return hoisted
         return node

@@ -24,11 +24,11 @@ class Costs:
     """Where one way to evaluate overtakes another, in cells. They change speed, never values."""
 
     small: int = 1 << 13  # up to here a call costs more than its cells, so the plainest code wins
-    precise: int = 1 << 13  # up to here float64 is free on a CPU
+    precise: int = 1 << 13  # up to here a CPU takes truths near 0 and 1 in float64, which is almost free
     gain: float = 2  # how many times fewer cells a contraction, a chain or symmetry must promise
     cpu_chunk: int = 1 << 18  # stays in the cache
     gpu_chunk: int = 1 << 25
-    cpu_whole: int = 1 << 23  # beyond this, page faults cost more than recomputing chunks does
+    cpu_whole: int = 1 << 22  # beyond this, page faults cost more than recomputing chunks does
     table_share: float = 2  # work this many times the size of its own tables is not chunked
     dense_table: int = 1 << 22  # a network's outputs or a file's table, beyond which it is kept sparse
     many_variables: int = 12

@@ -20,14 +20,14 @@ from nesy.planner.program import Program
 from nesy.planner.situation import Costs, Form, Situation, size_bound
 from nesy.runtime import tables
 from nesy.runtime.batches import Batch
-from nesy.runtime.inputs import Inputs, holds_floats, wrong
+from nesy.runtime.inputs import CPU, Inputs, holds_floats, wrong
 from nesy.runtime.jobs import Job, Networks, Shared
 from nesy.runtime.networks import Network
 from nesy.runtime.tables import Table
 from nesy.semantics import Semantics
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Options:
     validate: bool
     memory: int
@@ -35,10 +35,12 @@ class Options:
 
 
 def normalizer_for(semantics: Semantics, shared: Shared) -> Normalizer:
-    structure = semantics.structure
-    if structure not in shared.normalizers:
-        shared.normalizers[structure] = Normalizer(semantics)
-    return shared.normalizers[structure]
+    if shared.latest is None or shared.latest[0] is not semantics:
+        structure = semantics.structure
+        if structure not in shared.normalizers:
+            shared.normalizers[structure] = Normalizer(semantics)
+        shared.latest = semantics, shared.normalizers[structure]
+    return shared.latest[1]
 
 
 class Call:
@@ -53,9 +55,10 @@ class Call:
         self.inputs = Inputs(declarations, given)
         self.shared, self.semantics, self.options = shared, semantics, options
         self.normalizer = normalizer_for(semantics, shared)
-        self.on_cpu = self.inputs.device.type == "cpu"
+        self.on_cpu = self.inputs.device is CPU
         self.may_wait = options.validate or (self.on_cpu and not options.costs.never_wait)
         self.tables: dict[Symbol, Table] = {}
+        self.saturated = False
         self.faulty: frozenset[Symbol] = frozenset()
         self._networks: dict[Symbol, Network] = {}
 
@@ -69,18 +72,11 @@ class Call:
 
     def result_type(self, job: Job) -> torch.dtype:
         """That of the predicates, else of the functions; float32 for half types."""
-        floats = [symbol for symbol in job.symbols if symbol.kind == "pred"] or filter(
-            holds_floats, job.symbols
-        )
-        given = (self.tables[symbol].cells for symbol in floats)
-        types = {(cells if isinstance(cells, Tensor) else cells.values).dtype for cells in given}
-        return (
-            self.inputs.float_type
-            if not types
-            else torch.float64
-            if torch.float64 in types
-            else torch.float32
-        )
+        for symbol in job.floats:
+            cells = self.tables[symbol].cells
+            if (cells if isinstance(cells, Tensor) else cells.values).dtype is torch.float64:
+                return torch.float64
+        return torch.float32 if job.floats else self.inputs.float_type
 
     def program(self, batch: Batch) -> Program:
         inputs = self.inputs
@@ -107,7 +103,7 @@ class Call:
     ) -> list[Any]:
         """Evaluates a batch whose tables are ready, in `dtype` or wider."""
         program = program or self.program(batch)
-        if self.on_cpu and program.largest <= self.options.costs.precise:
+        if self.saturated and self.on_cpu and program.largest <= self.options.costs.precise:
             dtype = torch.float64
         return self.run_function(program.run, self.cells(batch), dtype)
 
@@ -115,8 +111,9 @@ class Call:
         return {symbol.name: self.tables[symbol].cells for symbol in batch.symbols}
 
     def run_function(self, function: Any, cells: Mapping[str, Any], dtype: torch.dtype) -> list[Any]:
-        inputs, kind = self.inputs, self.inputs.device.type
-        if torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind):
+        inputs = self.inputs
+        kind = "cpu" if self.on_cpu else inputs.device.type
+        if (self.on_cpu or torch.amp.is_autocast_available(kind)) and torch.is_autocast_enabled(kind):
             with torch.autocast(kind, enabled=False):
                 return self.run_function(function, cells, dtype)
         return function(cells, inputs.sizes, inputs.params, self.semantics, dtype, inputs.device)
@@ -161,6 +158,7 @@ class Call:
 
     def _store(self, symbol: Symbol, table: Table) -> None:
         self.tables[symbol] = table
+        self.saturated |= symbol.kind == "pred" and not table.mild
         if table.faulty is not None:
             self.faulty |= {symbol}
             self.tables[self.shared.mark(symbol)] = Table(Form("mask", table.form.keyed), table.faulty)
@@ -173,7 +171,7 @@ class Call:
         tensor = grounding.source
         if grounding.wrapper == "tuples":
             return tables.relation(symbol, tensor, self._sizes(symbol.arguments), inputs.device)
-        if isinstance(tensor, nn.Parameter):
+        if type(tensor) is nn.Parameter:
             tensor = tensor.clone()  # a report made after the optimiser's step must see this call's values
         encoding = tables.encoding_of(symbol, grounding.wrapper)
         tensor = tables.typed(symbol, tensor, inputs)
@@ -240,4 +238,6 @@ class Call:
         # A plan also computes tuples that nobody wants, and a NaN in those would reach the gradients.
         dtype = next((column.dtype for column in columns if column.is_floating_point()), torch.float32)
         clean = self.run_function(self.program(batch).run, finite, dtype)[0]
-        return [torch.where(x == column, x, column.detach()) for x, column in zip(clean, columns, strict=True)]
+        return [
+            torch.where(x == column, x, column.detach()) for x, column in zip(clean, columns, strict=True)
+        ]

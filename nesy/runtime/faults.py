@@ -21,7 +21,9 @@ from nesy.runtime.jobs import Job
 from nesy.runtime.tables import extent
 
 
-def evaluate(call: Call, job: Job, run: Callable[[Batch, torch.dtype], list[Tensor]] | None = None) -> list[Tensor]:
+def evaluate(
+    call: Call, job: Job, run: Callable[[Batch, torch.dtype], list[Tensor]] | None = None
+) -> list[Tensor]:
     """The job's outputs, formulas in the semantics' space. Without validation, one that reads
     something wrong is NaN."""
     call.prepare(job)

@@ -15,8 +15,10 @@ from nesy.planner.normal import Normalizer
 from nesy.planner.program import Output
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch, mentioned, normalized
+from nesy.runtime.inputs import holds_floats
 from nesy.runtime.lifting import Lifter
 from nesy.runtime.reads import Faults, Read, Scope, divisors, reads
+from nesy.semantics import Semantics
 
 Networks = tuple[tuple[Symbol, int], ...]  # each callable symbol, with how many arguments it is given
 
@@ -35,6 +37,7 @@ class Shared:
     def __init__(self) -> None:
         self.lifter = Lifter()
         self.normalizers: dict[Hashable, Normalizer] = {}
+        self.latest: tuple[Semantics, Normalizer] | None = None
         self.file_tables: dict[Symbol, tuple[Hashable, Any]] = {}
         self.mark = cache(lambda symbol: Symbol("rel", f"{symbol.name} is faulty", symbol.arguments))
         self.arguments = cache(self._arguments)
@@ -67,6 +70,8 @@ class Job:
         self.outputs = [Output(output.name, shared.lifter(output.node), output.label) for output in outputs]
         self.batch = Batch(self.outputs, normalize)
         self.symbols, self.sorts = mentioned(self._parts(output.node for output in self.outputs))
+        preds = [symbol for symbol in self.symbols if symbol.kind == "pred"]
+        self.floats = preds or list(filter(holds_floats, self.symbols))  # they decide the result's type
         parts = list(walk(*(output.node for output in outputs)))
         casts = [part for part in parts if isinstance(part, Cast)]
         self.may_fail = bool(casts) or any(map(divisors, parts))

@@ -5,6 +5,7 @@ and marked. Whether a marked cell is an error is for `nesy.runtime.faults` to sa
 """
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,12 @@ from nesy.planner.situation import Encoding, Form
 from nesy.runtime.groundings import Wrapper
 from nesy.runtime.inputs import Inputs, holds_floats, wrong
 
+MILD_RANGE = {
+    "truth": (1e-4, 1 - 1e-4),
+    "log_truth": (-9.0, -1e-4),
+    "sigmoid": (-9.0, 9.0),
+    "softmax": (-7.0, 7.0),
+}
 TRUTH_RANGE = {"truth": (0.0, 1.0), "log_truth": (-math.inf, 0.0)}
 
 
@@ -28,6 +35,7 @@ class Table:
     cells: Any  # a Tensor, Tuples or a SparseTable
     faulty: Any = None  # a mask in the same layout, unless no cell is wrong
     given: Any = None  # `cells` before the wrong ones were replaced
+    mild: bool = False  # no truth is so near 0 or 1 that float32 would blur its gradient
 
 
 def encoding_of(symbol: Symbol, wrapper: Wrapper | None) -> Encoding:
@@ -58,9 +66,15 @@ def typed(symbol: Symbol, tensor: Tensor, inputs: Inputs) -> Tensor:
     return tensor if tensor.device == inputs.device else tensor.to(inputs.device)
 
 
-def _all_within(tensor: Tensor, low: float, high: float) -> bool:
+def _extremes(tensor: Tensor) -> tuple[float, float]:
+    """NaN if any cell is."""
     least, most = tensor.detach().aminmax()
-    return low <= least.item() and most.item() <= high
+    return least.item(), most.item()
+
+
+def _all_within(tensor: Tensor, low: float, high: float) -> bool:
+    least, most = _extremes(tensor)
+    return low <= least and most <= high
 
 
 def checked(
@@ -79,15 +93,17 @@ def checked(
         return Table(
             form, cells, cells != tensor if size != 0 else torch.ones_like(tensor, dtype=torch.bool), tensor
         )
+    if may_wait:
+        least, most = _extremes(tensor)
+        low, high = TRUTH_RANGE.get(encoding, (-sys.float_info.max, sys.float_info.max))
+        if low <= least and most <= high:
+            low, high = MILD_RANGE[encoding]
+            return Table(form, tensor, mild=low <= least and most <= high)
     if encoding in TRUTH_RANGE:
-        if may_wait and _all_within(tensor, *TRUTH_RANGE[encoding]):
-            return Table(form, tensor)
         bounded = tensor.detach().clamp(*TRUTH_RANGE[encoding])
         faulty = bounded != tensor if validate else tensor.isnan()
         bounded = torch.where(bounded == tensor, tensor, bounded)  # a clamp has no gradient at its bounds
         return Table(form, bounded.masked_fill(faulty, filler(symbol, encoding)), faulty, tensor)
-    if may_wait and math.isfinite(tensor.detach().sum().item()):
-        return Table(form, tensor)
     faulty = (
         tensor.isnan()
         if encoding == "sigmoid"
@@ -146,6 +162,7 @@ def spread(rows: Table, at: Tuples, blank: float, *, dense: bool, gaps: bool = F
         return table.index_copy(0, flat_position(at.sizes, at.columns), values).unflatten(0, at.sizes)
 
     table = Table(rows.form._replace(keyed=0 if dense else len(at.sizes)), placed(rows.cells, blank))
+    table.mild = rows.mild
     if rows.faulty is not None:
         table.faulty, table.given = placed(rows.faulty, gaps), placed(rows.given, blank)
     elif gaps:

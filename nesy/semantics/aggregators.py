@@ -7,14 +7,15 @@ Totals of parts `fold` into the total of the whole, which lets the planner gathe
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from nesy.kernels import folds
 from nesy.kernels.basics import Dims, Number, cheap_to_read, widest
-from nesy.kernels.rings import SUMS, Contraction, Network, Ring
+from nesy.kernels.contraction import Contraction
+from nesy.kernels.rings import SUMS, Network, Ring
 from nesy.kernels.underflow import log_of_products, norm_of_products
 
 LOG_FALSE = -100.0  # what −∞ reads as in a `forall` and in an axiom
@@ -83,10 +84,10 @@ class Aggregator:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
 
 
-def _per_count(count: Number, function: Callable[[Number], Number], like: Tensor) -> Number:
+def _per_count(count: Number, function: Callable[[Any], Any], like: Tensor) -> Number:
     """`function` of a count, with 1 standing for a count of 0."""
     if isinstance(count, Tensor):
-        return torch.as_tensor(function(count.clamp(min=1)), dtype=like.dtype)
+        return function(count.clamp(min=1)).to(like.dtype)
     return function(max(count, 1))
 
 
@@ -122,7 +123,8 @@ class PowerMean(Aggregator):
 
     def partial_mean(self, totals: Tensor, count: Number) -> Tensor:
         means = totals * _per_count(count, lambda n: n ** (-1 / self.p), totals)
-        means.detach().clamp_(max=1)  # rounding may pass 1; a clamp in the graph would cut the gradient
+        if means.ndim or not cheap_to_read(means) or means.item() > 1:
+            means.detach().clamp_(max=1)  # rounding may pass 1; a clamp in the graph would cut the gradient
         return means
 
 
@@ -157,7 +159,7 @@ class Maximum(Aggregator):
         return network(Ring(0.0, 1.0, self.conjunction, folds.largest), factors)
 
     def fold(self, totals: Tensor, dims: Dims) -> Tensor:
-        return folds.largest(totals, dims, keepdim=False)
+        return folds.largest(totals, dims)
 
     def fold_groups(self, totals: Tensor, groups: Tensor, size: int) -> Tensor:
         return folds.largest_groups(totals, groups, size, -1.0)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import torch
 from torch import Tensor
 
+from nesy.kernels.basics import cheap_to_read
 from nesy.semantics.aggregators import Aggregator, Maximum, Minimum, PowerMean, PowerMeanError, checked_p
 from nesy.semantics.implications import IMPLICATIONS, RESIDUAL_ONLY
 from nesy.semantics.laws import PLANNER_LAWS, T_NORM_LAWS, Law
@@ -148,18 +149,26 @@ class Semantics:
         """How far a value is from true."""
         return 1 - value
 
-    def loss(self, shortfalls: Tensor, weights: Sequence[float]) -> Tensor:
+    def loss(self, shortfalls: list[Tensor], weights: Sequence[float]) -> Tensor:
         """One number from the shortfalls and weights of the axioms."""
-        mean = PowerMean(self.p_sat)
-        return self._weighted(mean, shortfalls, weights)
+        return self._weighted(PowerMean(self.p_sat), shortfalls, weights)
 
     def sat(self, loss: Tensor) -> Tensor:
         return 1 - loss
 
     @staticmethod
-    def _weighted(mean: Aggregator, values: Tensor, weights: Sequence[float]) -> Tensor:
+    def _weighted(mean: Aggregator, scalars: list[Tensor], weights: Sequence[float]) -> Tensor:
+        if (
+            len(scalars) == 1
+            and weights[0]
+            and cheap_to_read(scalars[0])
+            and 0 < abs(scalars[0].item()) < math.inf
+        ):
+            return scalars[0]
+        values = torch.stack(scalars)
         if set(weights) == {1}:
-            return mean.mean(mean.fold(values, (0,)), len(weights))
+            return mean.mean(mean.total(values, (0,)), len(weights))
+        values = mean.lift(values)
         whole = sum(weights) or 1
         shares = torch.tensor([weight / whole for weight in weights], dtype=values.dtype)
         return mean.mean(mean.fold(mean.repeat(values, shares.to(values.device, non_blocking=True)), (0,)), 1)

@@ -108,8 +108,8 @@ class Log(Semantics):
     def shortfall(self, value: Tensor) -> Tensor:
         return -value
 
-    def loss(self, shortfalls: Tensor, weights: Sequence[float]) -> Tensor:
-        return self._weighted(MeanOfLogs(), shortfalls, weights)
+    def loss(self, logs: list[Tensor], weights: Sequence[float]) -> Tensor:
+        return -self._weighted(MeanOfLogs(), logs, weights)
 
     def sat(self, loss: Tensor) -> Tensor:
         return self.truth(-loss)

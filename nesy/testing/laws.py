@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from nesy.kernels.rings import Contraction
+from nesy.kernels.contraction import Contraction
 from nesy.semantics import Law, Semantics, find_semantics
 from nesy.testing.operators import Truths, lifted
 from nesy.testing.search import Counterexample, refute, search
@@ -80,10 +80,10 @@ def _refute_contraction(
         mask = (torch.arange(p.shape[1]) != 1)[None] if masked else None
         whole = aggregator.total(turned(join(p, q)), (1,), mask)
         if mask is None:
-            split = aggregator.total_of_product(Contraction([(0, 1, (1,))]), turned(p), turned(q))
+            split = aggregator.total_of_product(Contraction("nx,nx->n", [(0, 1)]), turned(p), turned(q))
         else:
-            network = Contraction([(0, 2, ()), (0, 1, (1,))])
-            split = aggregator.total_of_product(network, turned(p), turned(q), mask)
+            network = Contraction("nx,nx,x->n", [(0, 2), (0, 1)])
+            split = aggregator.total_of_product(network, turned(p), turned(q), mask[0])
         count = p.shape[1] if mask is None else int(mask.sum())
         return turned(aggregator.mean(whole, count)), turned(aggregator.mean(split, count))
 

@@ -1,0 +1,1 @@
+"""nesy beside LTNtorch and hand-written PyTorch: `python -m experiments.benchmark`."""

@@ -1,0 +1,118 @@
+"""One piece of work, written three ways."""
+
+import contextlib
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+import nesy
+from nesy.runtime.groundings import Grounding
+
+Baseline = Callable[[Any], Tensor]  # from the data, by attribute, to the loss
+Step = Callable[[], Tensor]
+
+EMBEDDING, HIDDEN = 16, 32
+BASELINE_TUPLES = 7e7  # the baselines need some tens of bytes for each
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    kb: str
+    data: Callable[[int], dict[str, Any]]  # groundings for a size
+    sizes: tuple[int, ...]
+    tuples: Callable[[int], float]  # of all variables together
+    by_hand: Baseline | None = None
+    ltn: Baseline | None = None
+    semantics: str = "product"
+    networks: bool = False  # each sigmoid table comes from a small network over learned embeddings
+
+
+def logits(*shape: int, wrap: Callable[[Any], Grounding] = nesy.sigmoid) -> Grounding:
+    return wrap((2 * torch.randn(shape)).requires_grad_())
+
+
+class TupleNetwork(nn.Module):
+    def __init__(self, shape: torch.Size) -> None:
+        super().__init__()
+        self.shape = shape
+        self.embeddings = nn.ModuleList(nn.Embedding(size, EMBEDDING) for size in shape)
+        self.layers = nn.Sequential(
+            nn.Linear(EMBEDDING * len(shape), HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 1)
+        )
+
+    def forward(self, *members: Tensor) -> Tensor:
+        parts = [embed(column) for embed, column in zip(self.embeddings, members, strict=True)]
+        return self.layers(torch.cat(parts, 1))
+
+    def table(self) -> Tensor:
+        grids = torch.meshgrid(*map(torch.arange, self.shape), indexing="ij")
+        return self(*(grid.flatten() for grid in grids)).view(self.shape)
+
+
+def _table(given: Any, semantics: str) -> Any:
+    """What a baseline starts from: truths, or under `log` the logits. An expert runs a network once."""
+    if not isinstance(given, Grounding):
+        return given
+    source = given.source.table() if isinstance(given.source, TupleNetwork) else given.source
+    if semantics == "log" or given.wrapper == "tuples":
+        return source
+    return (
+        source.softmax(-1)
+        if given.wrapper == "softmax"
+        else source.exp()
+        if given.wrapper == "log_truth"
+        else source.sigmoid()
+    )
+
+
+def contenders(case: Case, size: int, device: str = "cpu") -> dict[str, Step]:
+    """Each runs forward and backward on the same data, and returns the loss."""
+    torch.manual_seed(size)
+    data, leaves = case.data(size), []
+    for name, given in data.items():
+        if isinstance(given, Grounding):
+            source = given.source.detach().to(device).requires_grad_(given.source.requires_grad)
+            if case.networks and given.wrapper == "sigmoid":
+                source = TupleNetwork(source.shape).to(device)
+            data[name] = Grounding(given.wrapper, source)
+            leaves.append(list(source.parameters()) if isinstance(source, nn.Module) else [source])
+        elif isinstance(given, Tensor):
+            data[name] = given.to(device)
+    if case.networks:
+        symbols = nesy.parse(case.kb).symbols
+        for name, given in list(data.items()):
+            if isinstance(getattr(given, "source", None), TupleNetwork):
+                data |= {
+                    sort.name: n for sort, n in zip(symbols[name].arguments, given.source.shape, strict=True)
+                }
+    theory = nesy.parse(case.kb).compile(case.semantics)
+
+    def step(loss_of: Step) -> Step:
+        def run() -> Tensor:
+            for leaf in itertools.chain(*leaves):
+                leaf.grad = None
+            loss = loss_of()
+            loss.backward()
+            return loss.detach()
+
+        return run
+
+    def baseline(loss_of: Baseline) -> Step:
+        def run() -> Tensor:
+            with torch.device(device) if device != "cpu" else contextlib.nullcontext():
+                return loss_of(
+                    SimpleNamespace(**{name: _table(x, case.semantics) for name, x in data.items()})
+                )
+
+        return step(run)
+
+    steps = {"nesy": step(lambda: theory(**data).loss)}
+    if case.tuples(size) <= BASELINE_TUPLES:
+        steps |= {name: baseline(f) for name, f in (("by hand", case.by_hand), ("LTNtorch", case.ltn)) if f}
+    return steps
