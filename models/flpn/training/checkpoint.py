@@ -7,6 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
@@ -35,10 +36,13 @@ def restore(path: Path, network: Network, optimizer: Optimizer) -> Log:
             f"{path}: this checkpoint has format {notes.get('format')}, not {FORMAT}. Upgrade nesy."
         )
     states: dict[int, dict[str, Tensor]] = {}
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     for key, tensor in tensors.items():
         if key.startswith("optimizer/"):
             _, index, name = key.split("/")
-            states.setdefault(int(index), {})[name] = tensor.clone()
+            # Fused optimizers pair elements by their place in memory, and weights may be channels-last.
+            like = parameters[int(index)] if tensor.ndim else tensor
+            states.setdefault(int(index), {})[name] = torch.empty_like(like).copy_(tensor)
     own = {name: tensors[f"network/{name}"] for name in network.own_state()}
     network.load_state_dict(own, strict=False)
     optimizer.load_state_dict(optimizer.state_dict() | {"state": states})
