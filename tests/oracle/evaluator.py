@@ -206,7 +206,16 @@ def _run(node, positive):
 
 
 def _conjuncts(guard):
-    return [c for part in guard.operands for c in _conjuncts(part)] if isinstance(guard, t.And) else [guard]
+    match guard:
+        case t.And(parts):
+            return [conjunct for part in parts for conjunct in _conjuncts(part)]
+        case t.Not(t.Not(inner)):
+            return _conjuncts(inner)
+        case t.Not(t.Or(parts)):
+            return _conjuncts(t.And(tuple(map(t.Not, parts))))
+        case t.Not(t.Implies(premise, conclusion)):
+            return _conjuncts(t.And((premise, t.Not(conclusion))))
+    return [guard]
 
 
 def _arithmetic(sign, a, b):

@@ -55,6 +55,7 @@ class Fuzzy:
     p_forall: float = 2
     p_exists: float = 2
     p_sat: float = 2
+    blur: float = TIE  # rounding decides the gradient of a mean below this, unless the operators are exact
 
     def implies(self, a, b):
         return self.implication(a, b) if self.implication else self.disjunction(self.negation(a), b)
@@ -63,11 +64,15 @@ class Fuzzy:
         if not truths:
             return Dual(kind == "forall")
         if kind == "forall":
-            return 1 - self.forall([1 - truth for truth in truths], p or self.p_forall)
-        return self.exists(truths, p or self.p_exists)
+            return 1 - self._mean(self.forall, [1 - truth for truth in truths], p or self.p_forall)
+        return self._mean(self.exists, truths, p or self.p_exists)
 
     def loss(self, values, weights):
-        return power_mean([1 - value for value in values], self.p_sat, weights)
+        return self._mean(power_mean, [1 - value for value in values], self.p_sat, weights)
+
+    def _mean(self, aggregator, numbers, *settings):
+        mean = aggregator(numbers, *settings)
+        return kink(mean.value, *numbers) if mean.value < self.blur else mean
 
 
 @dataclass
@@ -97,5 +102,6 @@ def meaning_of(name, implication=None, forall=None, exists=None, **settings):
         implication=IMPLICATIONS.get(implication),
         forall=AGGREGATORS[forall or usual],
         exists=AGGREGATORS[exists or usual],
+        blur=0 if name == "product" and not (implication or forall or exists) else TIE,
         **settings,
     )

@@ -33,7 +33,9 @@ def data_of(case):
 
 
 def _of_numbers(symbol, *numbers):
-    return of_numbers(symbol, *map(dual, numbers))
+    if symbol.kind == "pred" or symbol.result is Numeric.REAL:
+        return of_numbers(symbol, *map(dual, numbers))
+    return int(of_numbers(symbol, *map(float, numbers)))
 
 
 def oracle_of(case, meaning):

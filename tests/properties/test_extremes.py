@@ -41,6 +41,7 @@ TABLES = {
     "logits of 100": lambda n: Table("sigmoid", noise(n).round() * 200 - 100),
     "wide logits": lambda n: Table("sigmoid", (noise(n) * 200 - 100).round()),
     "softmax of 100": lambda n: Table("softmax", peaks(n) * 200 - 100),
+    "masked softmax": lambda n: Table("softmax", (noise(n).round() + peaks(n)).log().round()),
     "peaks apart": lambda n: Table("sigmoid", (peaks(n) * 50 - 45 + noise(n)).float().double()),
     "peaks a little apart": lambda n: Table("plain", (peaks(n) * 0.6 + 0.1 + noise(n) / 5).float().double()),
     "logs of 0": lambda n: Table("log_truth", (noise(n) * 2 - 0.5).clamp(0, 1).float().log().double()),

@@ -50,8 +50,11 @@ def test_an_unread_nan_in_a_term_stays_out_of_the_gradient():
 def test_a_case_whose_count_is_one_number_joins_the_others():
     formula = "forall i in A, j in B where (exists k in D: k == 0 or t(i, j) or r(i) and k > n): p(i)"
     check(formula, p=[0.2, 0.7], t=[[True], [False]], r=[True, False], n=1)
-    check("forall i in A, j in B: forall k in D: d(k) or q(i, j) or p(i)", validate=False,
-          costs=replace(EAGER, never_wait=True), d=[0.1, 0.2, 0.3], q=[[0.5], [0.6]], p=[0.1, 0.3])  # fmt: skip
+    formula, costs = (
+        "forall i in A, j in B: forall k in D: d(k) or q(i, j) or p(i)",
+        replace(EAGER, never_wait=True),
+    )
+    check(formula, costs=costs, validate=False, d=[0.1, 0.2, 0.3], q=[[0.5], [0.6]], p=[0.1, 0.3])
 
 
 def test_a_crisp_axiom_is_a_logarithm_without_validation_too():
@@ -71,6 +74,17 @@ def test_a_row_of_zeros_keeps_its_gradient_when_variables_are_summed_one_by_one(
         q=[[0.0], [1.0]],
         r=[True] * 2,
     )
+
+
+def test_a_factor_beside_an_empty_maximum_takes_no_gradient():
+    formula = "exists i in A: exists j in B where s(j): p(i) and q(i, j)"
+    check(formula, "godel", Costs(), p=[0.0], q=[[0.5]], s=[False])
+
+
+def test_a_join_on_a_member_of_an_empty_sort():
+    kb = nesy.parse(f"{DECLARATIONS} axiom a: exists i in A, j in B where t(i, j) and i == n: q(i, j)")
+    nothing = nesy.tuples(torch.zeros(0, 2, dtype=torch.int64))
+    assert kb.compile()(t=nothing, n=0, q=lambda i, j: torch.rand(len(i)), A=0, B=2).sat == 0
 
 
 def test_a_guard_that_is_solved_away_still_has_its_axis():

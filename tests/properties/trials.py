@@ -1,6 +1,7 @@
 """A trial is all that one seed decides: the text, its groundings, the semantics and how to plan."""
 
 import math
+import re
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from random import Random
@@ -35,6 +36,7 @@ SEMANTICS = [
     *zoo.SUBCLASSES,
 ]
 AXIOMS = 2
+FIRST_ENTRY = re.compile(r"\{[^{}:]*: [^,]*, ")  # of a function's table
 
 
 @dataclass
@@ -45,7 +47,6 @@ class Trial:
     costs: Costs
     dtype: torch.dtype
     validate: bool
-    spoiled: str  # which cells hold NaN or −100
 
     @classmethod
     def draw(cls, random, axioms=AXIOMS):
@@ -57,21 +58,21 @@ class Trial:
             many_variables=random.choice((1, 2, *[Costs.many_variables] * 3)),
         )
         dtype = random.choice((torch.float64, torch.float32))
-        spoiled = random.choice(("none", "none", "unread", "unread", "unread", "one that is read"))
-        validate = spoiled == "one that is read" or (not costs.never_wait and random.randrange(4) < 3)
-        extreme = random.randrange(3) == 2
-        kb = nesy.parse(random_knowledge(random, axioms, depth=random.choice((1, 1, 2))))
-        trial = cls(
-            random_groundings(kb, random, extreme), semantics, meaning, costs, dtype, validate, spoiled
-        )
-        if spoiled != "none":
-            oracle = oracle_of(trial.case, meaning)
+        spoiled = random.choice(("nothing", "nothing", "unread", "unread", "unread", "read", "table"))
+        validate = spoiled in ("read", "table") or (not costs.never_wait and random.randrange(4) < 3)
+        text = random_knowledge(random, axioms, depth=random.choice((1, 1, 2)))
+        kb = nesy.parse(FIRST_ENTRY.sub("{", text) if spoiled == "table" else text)
+        case = random_groundings(kb, random, extreme=random.randrange(3) == 2)
+        if "k" in kb.params and random.randrange(4) == 3:
+            case.params["k"] = 0.5  # the file makes it an integer
+        if spoiled in ("read", "unread"):
+            oracle = oracle_of(case, meaning)
             oracle.axioms()
             if spoiled == "unread":
-                spoil_unread_cells(trial.case, oracle)
+                spoil_unread_cells(case, oracle)
             else:
-                spoil_one_read_cell(trial.case, oracle, random)
-        return trial
+                spoil_one_read_cell(case, oracle, random)
+        return cls(case, semantics, meaning, costs, dtype, validate)
 
     def theory(self):
         theory = self.case.kb.compile(self.semantics, validate=self.validate)

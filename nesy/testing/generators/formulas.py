@@ -50,9 +50,10 @@ class Formulas(Terms):
         return f"({f' {connective} '.join(parts)})"
 
     def defined(self, scope: Scope, depth: int) -> str:
+        """A call of a new def, which is crisp at a depth below 0."""
         arguments = self.arguments(scope)
         parameters = tuple(zip(NAMES, (self.vocabulary.sort(sort) for _, sort in arguments), strict=False))
-        body = self.formula(parameters, depth)
+        body = self.formula(parameters, depth) if depth >= 0 else self.crisp(parameters, 0)
         name = self.vocabulary.definition([f"{name}: {sort}" for name, sort in parameters], body)
         return applied(name, [text for text, _ in arguments])
 
@@ -70,6 +71,7 @@ class Formulas(Terms):
             (10, lambda: self.test(scope)),
             (2 * depth, lambda: f"not {inner()}"),
             (2 * depth, lambda: self.joined(inner)),
+            (depth, lambda: self.defined(scope, -1)),
             (depth * (len(scope) < MOST_VARIABLES), quantified),
         )
 
@@ -84,6 +86,8 @@ class Formulas(Terms):
         shapes += [self.summing, self.symmetric, self.joining, self.grouping, self.linking]
         binders, guards, body = self.random.choice(shapes)(scope, depth, kind)
         guard = " and ".join(guards[:: self.random.choice((1, -1))])
+        if len(guards) > 1 and self.chance(8):
+            guard = f"not ({' or '.join(f'not ({each})' for each in guards)})"
         options = f"[{self.random.choice(OPTIONS)}]" if self.chance(20) else ""
         if self.chance(3):
             options = "[p = {0}, alpha = {0}]".format(self.vocabulary.param("sharp"))
@@ -106,9 +110,11 @@ class Formulas(Terms):
             names = [name for name in NAMES if name not in dict(scope)]
             new = tuple(zip(names, map(self.vocabulary.sort, sorts), strict=False))
             binders = f"diag({', '.join(f'{name} in {sort}' for name, sort in new)})"
-        scope += new
+        outer, scope = scope, scope + new
         if self.chance(12) and "c" not in dict(scope):
-            binders += f", c = {self.use('func', self.variables(scope, 1), 'C')}"
+            if outer and self.chance(20):
+                binders, scope = "", outer
+            binders += f"{', ' * bool(binders)}c = {self.use('func', self.variables(scope, 1), 'C')}"
             scope += (("c", "C"),)
         guards, body = self._guards(scope), self.formula(scope, depth)
         if self.chance(12):
@@ -123,7 +129,9 @@ class Formulas(Terms):
     def summing(self, scope: Scope, depth: int, kind: str) -> tuple[str, list[str], str]:
         binders, new = self.binders(scope, self._count(scope, (2, 3, 4)), ("D", "D", "E", "A"))
         guards = [self.linear(new, scope), *([self.test(new[:1])] if self.chance(20) else [])]
+        guards += [self.test(scope)] if scope and self.chance(15) else []
         atoms = [self.use("pred", (*scope[-1:], variable)) for variable in new if not self.chance(10)]
+        atoms += [self.literal(scope + new[-1:])] if self.chance(25) else []
         return binders, guards, f" {self._fitting(kind)} ".join(atoms) or self.literal(scope)
 
     def symmetric(self, scope: Scope, depth: int, kind: str) -> tuple[str, list[str], str]:
@@ -146,6 +154,8 @@ class Formulas(Terms):
         binders, new = self.binders(scope, self._count(scope, (2, 3, 3)))
         path = scope[-1:] + new
         guards = [self.use("rel", path[at : at + 2]) for at in range(max(1, len(path) - 1))]
+        if self.chance(20):
+            guards.append(self.use("rel", (path[-1], path[0])))
         if len(guards) > 1 and self.chance(40):
             guards = [f"({' or '.join(guards)})"]
         return binders, guards + self._guards(path)[:1], self.formula(scope + new, min(depth, 1))

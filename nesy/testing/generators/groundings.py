@@ -109,7 +109,9 @@ def of_numbers(symbol: Symbol, first: Any, *rest: Any) -> Any:
     gap = first - sum(rest) / 2 + 1 / 16
     if symbol.kind == "rel":
         return gap > 0
-    return 1 / (1.25 + gap * gap) if symbol.kind == "pred" else gap * 2
+    if symbol.kind == "pred":
+        return 1 / (1.25 + gap * gap)
+    return gap * 2 if symbol.result in (Numeric.REAL, Numeric.VECTOR) else gap // 1 - 1
 
 
 def random_groundings(

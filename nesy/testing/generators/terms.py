@@ -67,6 +67,7 @@ class Terms:
             (2, lambda: str(self.random.randrange(4))),
             (3, lambda: self.use("func", self.variables(scope, 1), "Int")),
             (1, lambda: self.vocabulary.param("k")),
+            (depth, lambda: self.use("func", ((self.number(scope, 0), "Int"),), "Int")),
             (1, lambda: f"size({self.vocabulary.sort(self.random.choice(OPEN))})"),
             (3 * depth, lambda: f"({inner()} {self.random.choice('+-*')} {inner()})"),
             (depth, lambda: f"({inner()} {self.random.choice(('//', '%'))} {self.random.choice((2, -3))})"),
@@ -135,6 +136,7 @@ class Terms:
             (2, lambda: f"{self.real(scope)} {operator} {self.real(scope)}"),
             (1, lambda: f"{self.member(NAMED, scope)} == {self.member(NAMED, scope)}"),
             (1, lambda: against_threshold(self.measure(scope))),
+            (1, lambda: self.use("rel", ((self.real(scope, 0), "Real"), *self.variables(scope, 1)))),
             (1, lambda: against_threshold(self.use("pred", self.arguments(scope)))),
             (1, lambda: self.random.choice(("true", "false"))),
         )
