@@ -62,9 +62,8 @@ def _chosen(kb: "KnowledgeBase", only: Iterable[str] | None, without: Iterable[s
     known = kb.declarations.axioms
     for name in (*kept, *dropped):
         if name not in known:
-            raise ValueError(
-                f"there is no axiom `{name}`. {did_you_mean(name, known, 'The axioms are: ' + ', '.join(known))}"
-            )
+            hint = did_you_mean(name, known, f"The axioms are: {', '.join(known)}.")
+            raise ValueError(f"there is no axiom `{name}`. {hint}")
     chosen = set(kept).difference(dropped)
     return [name for name in known if name in chosen]
 

@@ -38,13 +38,13 @@ def _cellwise_ltn(d: Any) -> Tensor:
 
 def _digits(places: list[int]) -> str:
     names = [f"d{at}" for at in range(len(places))]
+    total = " + ".join(f"{place} * {name}" for place, name in zip(places, names, strict=True))
+    shown = " and ".join(f"shows(e, {at}, {name})" for at, name in enumerate(names))
     return f"""
         sort Sum  sort Slot = 0..{len(places) - 1}  sort Digit = 0..9
         func total(Sum): Int
         pred shows(Sum, Slot, Digit)
-        axiom adds: forall e in Sum: exists {", ".join(names)} in Digit
-            where {" + ".join(f"{place} * {name}" for place, name in zip(places, names, strict=True))} == total(e):
-            {" and ".join(f"shows(e, {at}, {name})" for at, name in enumerate(names))}"""
+        axiom adds: forall e in Sum: exists {", ".join(names)} in Digit where {total} == total(e): {shown}"""
 
 
 def _digit_data(places: list[int], batch: int) -> dict[str, Any]:

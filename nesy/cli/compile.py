@@ -1,3 +1,4 @@
+import sys
 from enum import StrEnum
 from typing import Annotated
 
@@ -34,8 +35,10 @@ def compile(
     theory = kb.compile(semantics_named(semantics))
     if emit is Emit.PYTHON:
         typer.echo(theory.to_python(**sizes).encode(), nl=False)  # as bytes: Python source is UTF-8
-    else:
+    elif sys.stdout.isatty():
         show(theory.explain(**sizes))
+    else:
+        typer.echo(theory.explain(**sizes))  # whole lines, so that the code can be copied
 
 
 def _sizes(settings: list[str], open_sorts: list[str]) -> dict[str, int]:

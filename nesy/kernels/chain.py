@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -49,7 +50,7 @@ def _slack(terms: list[tuple[int, int]]) -> list[tuple[int, int]]:
     places = sorted({1, *(math.gcd(*ascending[at:]) for at in range(len(ascending)))})
     span = sum(abs(coefficient) * (size - 1) for coefficient, size in terms)
     radices = [
-        *(higher // place for place, higher in zip(places, places[1:], strict=False)),
+        *(higher // place for place, higher in pairwise(places)),
         span // places[-1] + 1,
     ]
     return list(zip(places, radices, strict=True))

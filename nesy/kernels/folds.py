@@ -170,3 +170,11 @@ def log_sum_exp_groups(x: Tensor, groups: Tensor, size: int, alpha: float) -> Te
     shifted = x - peak.nan_to_num(neginf=0.0).index_select(0, groups)
     # A group that is not all −∞ sums to at least 1, so the clamp only keeps log(0) out of the gradient.
     return sum_groups((shifted * alpha).exp(), groups, size).clamp(min=0.5).log() / alpha + peak
+
+
+@wrap_torch_function(lambda a, b: (a, b))
+def probabilistic_sum(a: Tensor, b: Tensor) -> Tensor:
+    """a + b − ab. Not as 1 − (1 − a)(1 − b), which rounds small truths to 0."""
+    if a.shape == b.shape and a.dtype is b.dtype:
+        return torch.lerp(a, a.new_ones(()), b)  # one pass, but slow if it has to broadcast
+    return a + (1 - a) * b

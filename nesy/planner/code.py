@@ -7,11 +7,11 @@ import keyword
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 INDENT = "    "
-WIDTH = 88  # a value that is used once is written in place, up to this length
+WIDTH = 72  # a value that is used once is written in place, up to this length
 _NAME_OR_STRING = re.compile(r""""[^"]*"|(?<![\w.])[^\W\d]\w*(?![\w=])""")
 
 
@@ -53,18 +53,36 @@ class Code:
     def __init__(self, reserved: Iterable[str]) -> None:
         self._taken = {*reserved, *dir(builtins), *keyword.kwlist}
         self._repeats: Counter[str] = Counter()
+        self._stems: dict[str, str] = {}
+        self._reserved = frozenset(self._taken)
         self.with_gradient: set[str] = set()
         self.section = 0
 
     def name(self, hint: str) -> str:
         stem = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", hint)).strip("_")[:40]
-        stem = stem if stem.isidentifier() else "value"
+        stem = (stem if stem.isidentifier() else "value") + "_" * (stem in self._reserved)
         name = stem
         while name in self._taken:
             self._repeats[stem] += 1
             name = f"{stem}_{self._repeats[stem] + 1}"
         self._taken.add(name)
+        self._stems[name] = stem
         return name
+
+    def stem(self, name: str) -> str:
+        return self._stems.get(name, name)
+
+    def renamer(self, first: Iterable[str]) -> Callable[[str], str]:
+        """Numbers names afresh, as lines pass through it: most that were handed out are gone by now."""
+        fresh = Code(self._reserved)
+        names = {name: fresh.name(self._stems[name]) for name in first}
+
+        def rename(found: re.Match[str]) -> str:
+            if found[0] in self._stems and found[0] not in names:
+                names[found[0]] = fresh.name(self._stems[found[0]])
+            return names.get(found[0], found[0])
+
+        return lambda line: _NAME_OR_STRING.sub(rename, line)
 
 
 class Block:
@@ -132,7 +150,10 @@ def _inline(statements: list[Statement], uses: Counter[str]) -> list[Statement]:
     for statement in statements:
         for name in statement.uses:
             source = waiting.get(name)
-            if source and source.section == statement.section and len(source.text + statement.text) < WIDTH:
+            short = source and (
+                statement.text.rpartition(" = ")[2] == name or len(source.text + statement.text) < WIDTH
+            )
+            if source and short and source.section == statement.section:
                 statement.text = _replaced(statement.text, name, source.text)
                 moved.add(source)
         if not statement.named and uses[statement.targets[0]] == 1:
@@ -143,7 +164,9 @@ def _inline(statements: list[Statement], uses: Counter[str]) -> list[Statement]:
 def _replaced(text: str, name: str, expression: str) -> str:
     start, end = next(found.span() for found in _NAME_OR_STRING.finditer(text) if found[0] == name)
     before, after = text[:start], text[end:]
-    alone = before.endswith(("(", ", ", "[", " = ", "return ")) and after[:1] in ("", ")", ",", "]")
+    alone = text == name or (
+        before.endswith(("(", ", ", "[", " = ", "return ")) and after[:1] in ("", ")", ",", "]")
+    )
     return before + (expression if alone or _atomic(expression) else f"({expression})") + after
 
 

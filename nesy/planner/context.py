@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -12,7 +13,7 @@ from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Compare, Constant, Formula, Node, Term, Var, type_of, walk
 from nesy.planner.code import Block, Code, quoted
 from nesy.planner.frames import Axis, Branch, Chunk, Frame, Value, expected, most
-from nesy.planner.nodes import Aggregate, Count, Some, all_of
+from nesy.planner.nodes import Aggregate, Count, Some, all_of, and_operands
 from nesy.planner.normal import Normalizer
 from nesy.planner.rules import Rule, Step
 from nesy.planner.situation import DEFAULT_MEMORY, Situation
@@ -40,8 +41,10 @@ class Context:
         self.refusals: list[str] = []
         self.steps: list[Step] = []
         self.largest = 0
+        self.constants: Counter[tuple[Symbol, int]] = Counter()  # distinct ones, by argument
         self.chunk_cells = self.costs.cpu_chunk if situation.on_cpu else self.costs.gpu_chunk
         self.most_rows = most_rows(situation.memory)
+        self._size_sources: dict[str, str] = {}
         self._spent = 0
         self._depth, self._repeats = 0, 1
         self.inside = cache(lambda node: tuple(walk(node)))
@@ -54,7 +57,7 @@ class Context:
         if node not in frame.values:
             if frame.parent and self._better_outside(node, frame, frame.parent):
                 outer = self.value(node, frame.parent)
-                frame.values[node] = frame.pull(outer, outer.code)
+                frame.values[node] = frame.pull(outer, self.code.stem(outer.code))
             else:
                 frame.values[node] = self.compute(node, frame)
                 self.largest = max(self.largest, most(frame.values[node].axes))
@@ -62,7 +65,8 @@ class Context:
 
     def _better_outside(self, node: Node, frame: Frame, parent: Frame) -> bool:
         if isinstance(frame, Branch):
-            return isinstance(node, Var) or node in parent.values or self.is_leaf(node, frame)
+            both_arms = self.is_leaf(node, frame) and not frame.masked.issubset(frame.axes(node))
+            return isinstance(node, Var) or node in parent.values or both_arms
         if not frame.changes(node):
             return True
         if type(frame) is Frame:
@@ -98,6 +102,13 @@ class Context:
             for conjunct in node.conjuncts
         )
 
+    def contracts(self, node: Node) -> bool:
+        """Whether it is likely a matrix product, which is cheap only over whole outer axes."""
+        if not isinstance(node, Aggregate) or not self.normalizer.splits[node.aggregation.kind]:
+            return False
+        pieces = (*node.conjuncts, *node.support, *and_operands(node.body))
+        return len(node.free) > 1 and not any(node.free < piece.free for piece in pieces)
+
     def bind(self, frame: Frame, variables: tuple[Var, ...]) -> Frame:
         if variables not in frame.children:
             axes = {
@@ -111,7 +122,10 @@ class Context:
     def size(self, sort: Sort) -> str:
         if sort.members is not None:
             return str(len(sort.members))
-        return self.root.block.let(f"sizes[{quoted(sort.name)}]", f"n_{sort.name}", named=True)
+        source = f"sizes[{quoted(sort.name)}]"
+        name = self.root.block.let(source, f"n_{sort.name}", named=True)
+        self._size_sources[name] = source
+        return name
 
     def bound(self, sort: Sort) -> int:
         return max(self.situation.sizes[sort], 1)
@@ -189,8 +203,10 @@ class Context:
         limit = limit or self.most_work
         wholes = [axis.whole or axis for axis in axes]
         if most(wholes) > limit:
-            check = f"refuse_above({limit:.3g}, {' * '.join(a.size for a in wholes)}, {quoted(self.label)})"
-            if all(axis.kind == "sort" for axis in wholes):
+            known = all(axis.kind == "sort" for axis in wholes)
+            sizes = (self._size_sources.get(axis.size, axis.size) if known else axis.size for axis in wholes)
+            check = f"refuse_above({limit:.3g}, {' * '.join(sizes)}, {quoted(self.label)})"
+            if known:
                 self.refusals.append(check)
             else:
                 frame.block.add((), check)

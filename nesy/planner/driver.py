@@ -1,4 +1,4 @@
-"""The planner: each node goes to the code for its kind, and each quantifier to the first rule that applies."""
+"""Each node goes to the code for its kind, and each quantifier to the first rule that applies."""
 
 from nesy.logic.symbols import Numeric
 from nesy.logic.tree import Formula, Node, Term, type_of

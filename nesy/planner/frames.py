@@ -54,6 +54,7 @@ class Value:
     axes: tuple[Axis, ...] = ()
     number: bool = False  # a Python number, not a tensor
     counts_up: bool = False  # it is 0, 1, 2, … along its one axis
+    ascending: bool = False  # it is some of those, in order
 
 
 @dataclass(eq=False)
@@ -74,6 +75,11 @@ class Frame:
         assert self.parent
         return any(self.axis[variable] is not self.parent.axis.get(variable) for variable in node.free)
 
+    def outside_chunks(self) -> Frame:
+        """The innermost frame whose code runs once."""
+        outer = self.parent.outside_chunks() if self.parent else self
+        return outer if self.parent and (isinstance(self, Chunk) or outer is not self.parent) else self
+
     def pull(self, value: Value, hint: str) -> Value:
         """A value of the parent, along this frame's axes."""
         return value
@@ -93,7 +99,9 @@ class Frame:
         index = [":" if axis in value.axes else "None" for axis in axes]
         while index and index[-1] == ":":
             index.pop()
-        return self.block.let(f"{text}[{', '.join(index)}]" if index else text, value.code)
+        return self.block.let(
+            f"{text}[{', '.join(index)}]" if index else text, self.block.code.stem(value.code)
+        )
 
     def broadcast(self, value: Value, axes: Sequence[Axis], vector: bool = False) -> str:
         """As `aligned`, less the leading dims that broadcasting supplies."""
@@ -114,7 +122,7 @@ class Frame:
         if all(axis in value.axes for axis in axes):
             return text
         sizes = [*(axis.size for axis in axes), *["-1"] * vector]
-        return self.block.let(f"{text}.expand({', '.join(sizes)})", value.code)
+        return self.block.let(f"{text}.expand({', '.join(sizes)})", self.block.code.stem(value.code))
 
 
 @dataclass(eq=False, kw_only=True)
@@ -142,9 +150,13 @@ class Regrouped(Frame):
         position, dim = self.positions[taken[0]], value.axes.index(taken[0])
         axes = (*value.axes[:dim], self.rows, *value.axes[dim + 1 :])
         if position is None or value.counts_up:
-            return Value(position or value.code, axes)
+            return Value(position or value.code, axes, ascending=self.ascending)
         text = "shrink({}, {}, {})" if self.ascending else "{}.index_select({}, {})"
-        return self.let(text.format(value.code, dim, position), hint, axes)
+        return self.let(
+            text.format(value.code, dim, position),
+            hint if self.ascending else f"{hint}_{taken[0].name}",
+            axes,
+        )
 
     def position(self, axis: Axis) -> str:
         return self.positions[axis] or self.block.let(f"torch.arange({axis.size}, device=device)", axis.name)
@@ -163,7 +175,7 @@ class Chunk(Frame):
         key = value.code, self.along(value.axes)
         if key not in self.inputs:
             code = self.block.code
-            self.inputs[key] = name = code.name(f"{value.code}_part")
+            self.inputs[key] = name = code.name(f"{code.stem(value.code)}_part")
             if value.code in code.with_gradient:
                 code.with_gradient.add(name)
         return Value(self.inputs[key], tuple(self.slices.get(axis, axis) for axis in value.axes))
@@ -172,9 +184,11 @@ class Chunk(Frame):
         return tuple(list(self.slices).index(axis) if axis in self.slices else None for axis in axes)
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Branch(Frame):
-    """One arm of an `if`."""
+    """One arm of an `if` on the density of a mask."""
+
+    masked: frozenset[Axis]
 
 
 def regrouped(

@@ -24,8 +24,9 @@ from nesy.planner.symmetry import symmetric
 from nesy.planner.totals import Total
 
 MASK_WEIGHT = 3  # a mask and its int64 positions, in tensors
-# The densities below which gathering wins: when each admitted tuple is one cell, and when it is many.
-CELL_DENSITY, ROW_DENSITY = 0.1, 0.6
+# The densities below which gathering wins: when each admitted tuple is one cell, when it is many,
+# and when gathering gives up a matrix product inside.
+CELL_DENSITY, ROW_DENSITY, MATMUL_DENSITY = 0.1, 0.6, 0.02
 ROW_CELLS = 8
 SYMMETRY_CALLS = 512  # weighing the pairs takes a dozen calls, which only this much work repays
 
@@ -116,7 +117,11 @@ def gather(total: Total) -> Value | None:
     shown = f"{named(axes)} with {context.shown(*own)}"
     work = per_row * most(axes) * context.weight(total.factors, frame)
     halves = per_row >= context.costs.gain * ROW_CELLS / 2 and work > SYMMETRY_CALLS * context.costs.small
-    if halves and _is_symmetric(total, axes):
+    if (
+        halves
+        and not any(context.contracts(part) for f in total.factors for part in context.inside(f))
+        and _is_symmetric(total, axes)
+    ):
         child = admitted_rows(frame, frame.let(f"{mask.code}.triu()", "pairs", mask.axes))
         total.record(Rule.SYMMETRY, f"list the {shown}, each unordered pair once", most(axes))
         first, second = child.positions.values()
@@ -126,10 +131,18 @@ def gather(total: Total) -> Value | None:
         total.record(Rule.GATHER, f"list the {shown}", most(axes))
         return total.over_rows(admitted_rows(total.frame, mask), rest)
 
-    if _quantified(context, total.factors):  # two arms at each level would grow exponentially
+    inner = [
+        part
+        for factor in total.factors
+        for part in context.inside(factor)
+        if isinstance(part, Aggregate | Some)
+    ]
+    if inner and not any(map(context.contracts, inner)):
         return gathered(total)
-    threshold = ROW_DENSITY if per_row >= ROW_CELLS else CELL_DENSITY
-    if most(total.axes) * threshold < context.costs.small:
+    if any(_quantified(context, part.children) for part in inner):
+        return None  # two arms at each level would grow exponentially
+    threshold = MATMUL_DENSITY if inner else ROW_DENSITY if per_row >= ROW_CELLS else CELL_DENSITY
+    if _work(total, total.pieces) * threshold < context.costs.small:
         return None
     outer = total.remaining(total.axes)
     result = context.code.name("total" if total.factors else "count")
@@ -139,7 +152,7 @@ def gather(total: Total) -> Value | None:
         ("otherwise", lambda total: total.then(may_gather=False)),
     ):
         total.record(Rule.BRANCH, text)
-        branch = Branch(Block(context.code, frame.block), frame, frame.axis)
+        branch = Branch(Block(context.code, frame.block), frame, frame.axis, masked=frozenset(axes))
         with context.nested():
             value = arm(replace(total, frame=branch))
         branch.block.close(total.spread(value, branch, outer), result)

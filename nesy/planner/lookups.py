@@ -63,9 +63,24 @@ def _search(frame: Frame, tuples: str, method: str, keys: list[Value], hint: str
     return frame.pointwise(f"{table}.{method}({holes})", hint, *(as_tensor(key, frame) for key in keys))
 
 
+def _at_constants(context: Context, table: str, symbol: Symbol, places: list[Value], frame: Frame) -> str:
+    """Backward fills a table of zeros for each slice, but only one for all the slices of an `unbind`."""
+    constant = [dim for dim, place in enumerate(places) if place.number]
+    if not constant:
+        return table
+    whole = frame.block is context.root.block and not context.situation.forms[symbol].keyed
+    if len(constant) == 1 and whole and table in context.code.with_gradient:
+        dim = constant[0]
+        if context.constants[symbol, dim] > max(2, context.bound(symbol.arguments[dim]) // 8):  # type: ignore[arg-type]
+            slices = frame.block.let(f"{table}.unbind({dim})", "slices", named=True, gradient=False)
+            return frame.block.let(f"{slices}[{places[dim].code}]", context.code.stem(table), gradient=True)
+    index = ", ".join(place.code if place.number else ":" for place in places)
+    return frame.block.let(f"{table}[{index}]", context.code.stem(table))
+
+
 def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Value:
     """A view of the table where the arguments are variables and constants, otherwise a gather."""
-    symbol, places = node.symbol, positions(context, node, frame)
+    symbol, places, hint = node.symbol, positions(context, node, frame), context.code.stem(table)
     if keyed := context.situation.forms[symbol].keyed:
         places[:keyed] = [_search(frame, context.table(symbol) + ".tuples", "find", places[:keyed], "row")]
     empty = any(isinstance(sort, Sort) and not context.situation.sizes[sort] for sort in symbol.arguments)
@@ -73,24 +88,27 @@ def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Va
     whole = [place.counts_up and spanned.count(place.axes[0]) == 1 and not empty for place in places]
     if empty:
         table = frame.block.let(f"never_empty({table})", symbol.name)
-    if any(place.number for place in places):
-        table = frame.block.let(
-            f"{table}[{', '.join(p.code if p.number else ':' for p in places)}]", symbol.name
-        )
+    table = _at_constants(context, table, symbol, places, frame)
     dims = [(place, is_whole) for place, is_whole in zip(places, whole, strict=True) if not place.number]
     picked = [dim for dim, (_, is_whole) in enumerate(dims) if not is_whole]
     kept = [place.axes[0] for place, is_whole in dims if is_whole]
     if not picked:
         return Value(table, tuple(kept))
     indices = [dims[dim][0] for dim in picked]
-    if len(indices) == 1 and len(indices[0].axes) == 1:
-        kept.insert(picked[0], indices[0].axes[0])
-        return frame.let(f"{table}.index_select({picked[0]}, {indices[0].code})", symbol.name, kept)
+    separate = all(len(index.axes) == 1 and spanned.count(index.axes[0]) == 1 for index in indices)
+    if len(indices) == len(indices[0].axes) == 1 or (
+        separate and 0 < context.table_cells(symbol) <= most(spanned)
+    ):
+        for dim in sorted(picked, key=lambda dim: dims[dim][0].axes[0].expected):
+            index = dims[dim][0]
+            text = "shrink({}, {}, {})" if index.ascending and not empty else "{}.index_select({}, {})"
+            table = frame.block.let(text.format(table, dim, index.code), hint)
+        return Value(table, tuple(place.axes[0] for place, _ in dims))
     if picked != list(range(len(picked))):
         table += f".movedim({tuple(picked)}, {tuple(range(len(picked)))})"
     axes = ordered(axis for index in indices for axis in index.axes)
     arguments = ", ".join(frame.broadcast(index, axes) for index in indices)
-    return frame.let(f"pick({table}, {arguments})", symbol.name, (*axes, *kept))
+    return frame.let(f"pick({table}, {arguments})", hint, (*axes, *kept))
 
 
 def function(context: Context, node: Apply, frame: Frame) -> Value:
@@ -109,7 +127,7 @@ def literal(
     context: Context, node: Atom, frame: Frame, *, negated: bool, logarithm: bool, gradient: bool = True
 ) -> Value:
     """Transforms the table or what is read from it, whichever is smaller."""
-    symbol, root = node.symbol, context.root.block
+    symbol, root = node.symbol, frame.outside_chunks().block
     encoding = context.situation.forms[symbol].encoding
     if encoding == "ready":
         name = ready_name(symbol, negated, gradient)
@@ -119,11 +137,8 @@ def literal(
     raw = _raw(context, symbol, gradient)
     cells = context.table_cells(symbol)
     # A comparison sees a truth in the type that it was given in: widened, 0.3 would exceed 0.3.
-    table = (
-        root.let(f"in_type({raw}, dtype)", symbol.name, named=True)
-        if gradient
-        else root.let(f"at_least_single({raw})", raw)
-    )
+    given = symbol.name + {"sigmoid": "_logits", "softmax": "_logits", "log_truth": "_logs"}.get(encoding, "")
+    table = root.let(f"in_type({raw}, dtype)" if gradient else f"at_least_single({raw})", given)
     context.largest = max(context.largest, cells or context.costs.precise + 1)
     hint = "log_" * logarithm + "not_" * negated + symbol.name
     text = LITERALS[encoding][2 * logarithm + negated]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from nesy.logic.tree import Formula, Node, Term
+from nesy.logic.tree import Atom, Constant, Formula, Node, Term, walk
 from nesy.planner import namespace
 from nesy.planner.code import INDENT
 from nesy.planner.driver import Planner
@@ -63,6 +63,9 @@ def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation
     planner.term_gradients = any(
         isinstance(o.node, Rows) or isinstance(_inner(o.node), Term) for o in outputs
     )
+    atoms = (part for part in walk(*(output.node for output in outputs)) if isinstance(part, Atom))
+    places = {(a.symbol, at, t) for a in atoms for at, t in enumerate(a.arguments) if isinstance(t, Constant)}
+    planner.constants.update((symbol, at) for symbol, at, _ in places)
     steps, results = [], []
     for planner.code.section, output in enumerate(outputs):
         planner.steps, planner.label = [], output.label
@@ -75,10 +78,12 @@ def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation
         steps.append(tuple(planner.steps))
     block.close(", ".join(results))
     lines: list[list[str]] = [[] for _ in outputs]
+    rename = planner.code.renamer(results)
     for section, line in block.lines()[:-1]:
-        lines[section].append(line)
+        lines[section].append(rename(line))
     if planner.refusals:
         lines[0][:0] = dict.fromkeys(planner.refusals)
+    results = list(map(rename, results))
     sections = zip((output.name for output in outputs), steps, map(tuple, lines), results, strict=True)
     return Program(tuple(Section(*parts) for parts in sections), planner.largest)
 

@@ -124,7 +124,10 @@ def _binary(
 
 def _between_vectors(name: str, a: Value, b: Value, frame: Frame) -> Value:
     if name == "cos":
-        a, b = (frame.let(f"unit({v.code})", f"unit_{v.code}", v.axes, named=True) for v in (a, b))
+        a, b = (
+            frame.let(f"unit({v.code})", f"unit_{frame.block.code.stem(v.code)}", v.axes, named=True)
+            for v in (a, b)
+        )
     only_a, only_b = (ordered(set(v.axes) - set(other.axes)) for v, other in ((a, b), (b, a)))
     if not only_a or not only_b:
         axes = ordered((*a.axes, *b.axes))

@@ -1,6 +1,7 @@
 """A theory's plan, as its author reads it."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -15,11 +16,12 @@ from nesy.logic.tree import Node, Quantifier
 from nesy.planner.program import Section
 from nesy.planner.situation import Form, Situation
 from nesy.recursion import deep_recursion
-from nesy.reporting.plain import as_plain_text
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.tables import encoding_of, worth_dense
 
+MARGIN = 15
+TEXT_WIDTH = 85
 ASSUMED_SIZE = 64
 ASSUMED_WIDTH = 128
 
@@ -45,19 +47,33 @@ class Explanation:
     assumed: tuple[str, ...]
     axioms: Mapping[str, AxiomPlan]
 
-    def __rich__(self) -> Any:
-        from rich.console import Group
+    def _lines(self) -> Iterator[tuple[str, str, str]]:
+        """Each as its margin, its text, and what kind of text that is."""
+        sizes = ", ".join(f"{name} = {size:,}" for name, size in self.sizes.items())
+        yield "semantics", self.semantics, "text"
+        yield from [("sizes", sizes, "text")] * bool(sizes)
+        yield from [("assumed", "; ".join(self.assumed), "text")] * bool(self.assumed)
+        for name, plan in self.axioms.items():
+            yield "", "", "text"
+            yield f"axiom {name}", "", "title"
+            for label, lines, kind in _parts(plan):
+                yield from ((f"  {label}" * (at == 0), line, kind) for at, line in enumerate(lines))
+
+    def __rich_console__(self, console: Any, options: Any) -> Iterator[Any]:
+        from rich.syntax import Syntax
         from rich.text import Text
 
-        sizes = ", ".join(
-            f"{name} = {size:,}" + "?" * (name in self.assumed) for name, size in self.sizes.items()
-        )
-        head = [f"semantics  {self.semantics}", f"sizes      {sizes}" + "  (? assumed)" * bool(self.assumed)]
-        blocks = (part for name, plan in self.axioms.items() for part in _rendered(name, plan))
-        return Group(*(Text(line) for line in head[: 1 + bool(sizes)]), *blocks)
+        python = Syntax("", "python", theme="ansi_dark", background_color="default")
+        for margin, line, kind in self._lines():
+            text = python.highlight(line) if kind == "code" else Text(printable(line))
+            text.rstrip()
+            for at, part in enumerate(text.wrap(console, max(options.max_width - MARGIN - 4, 20))):
+                part.rstrip()
+                start = f"{margin:{MARGIN * bool(line)}}" if at == 0 else " " * (MARGIN + 4)
+                yield Text.assemble((start, "bold" if kind == "title" else "dim"), part)
 
     def __repr__(self) -> str:
-        return as_plain_text(self)
+        return "\n".join(f"{margin:{MARGIN}}{printable(line)}".rstrip() for margin, line, _ in self._lines())
 
     def __contains__(self, text: str) -> bool:
         return text in repr(self)
@@ -67,32 +83,22 @@ def _cells(count: int) -> str:
     return f"{count:,}" if count < 1e12 else f"10^{math.log10(count):.1f}"
 
 
-def _rendered(name: str, plan: AxiomPlan) -> Iterator[Any]:
-    from rich.syntax import Syntax
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    steps = Table.grid(
-        Column(style="cyan"), Column(overflow="fold"), Column(justify="right", no_wrap=True), padding=(0, 2)
+def _parts(plan: AxiomPlan) -> Iterator[tuple[str, list[str], str]]:
+    yield "formula", textwrap.wrap(plan.formula, TEXT_WIDTH, subsequent_indent="    "), "text"
+    yield "normal form", textwrap.wrap(plan.normal_form, TEXT_WIDTH, subsequent_indent="    "), "text"
+    rules = ["  " * step.depth + step.rule.value for step in plan.section.steps]
+    steps = [
+        f"{rule:{max(map(len, rules))}}  {step.text}" + f"  [{_cells(step.cells)}]" * bool(step.cells)
+        for rule, step in zip(rules, plan.section.steps, strict=True)
+    ]
+    yield "plan", steps or ["no quantifier of its own"], "text"
+    yield (
+        "cost",
+        [f"naive {_cells(plan.naive)} cells, planned at most {_cells(plan.planned)} in a step"],
+        "text",
     )
-    for step in plan.section.steps:
-        cells = _cells(step.cells) if step.cells else ""
-        steps.add_row("  " * step.depth + step.rule.value, Text(printable(step.text)), cells)
-    lines = [*plan.section.lines]
-    lines[-1] += "  # 1 − truth" * plan.complemented
-    code = Syntax("", "python", theme="ansi_dark", background_color="default").highlight("\n".join(lines))
-    code.rstrip()
-    code.no_wrap = False
-    table = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-    table.add_row("  formula", Text(printable(plan.formula)))
-    table.add_row("  normal form", Text(printable(plan.normal_form)))
-    table.add_row("  plan", steps if plan.section.steps else Text("no quantifier of its own"))
-    table.add_row(
-        "  cost", f"naive {_cells(plan.naive)} cells; planned, at most {_cells(plan.planned)} in one step"
-    )
-    table.add_row("  pytorch", code)
-    yield Text(f"\naxiom {name}", style="bold")
-    yield table
+    *lines, last = plan.section.lines
+    yield "pytorch", [*lines, last + "  # 1 − truth" * plan.complemented], "code"
 
 
 def _form(symbol: Symbol, call: Call, sizes: Mapping[Sort, int]) -> Form:
@@ -143,7 +149,12 @@ def explain(call: Call, compiled: Compiled) -> Explanation:
             compiled.axioms, sections, compiled.complemented(normalizer), strict=True
         )
     }
-    assumed = tuple(sort.name for sort in situation.sizes if call.inputs.known_size(sort) is None)
+    sized = [sort.name for sort in situation.sizes if call.inputs.known_size(sort) is None]
+    plain = any(s.kind == "pred" and s.name not in call.inputs.groundings for s in compiled.job.symbols)
+    assumed = (
+        *[f"the size of {', '.join(sized)}"] * bool(sized),
+        *["preds given as truths, not logits"] * plain,
+    )
     return Explanation(
         repr(call.semantics), {s.name: size for s, size in situation.sizes.items()}, assumed, axioms
     )

@@ -1,13 +1,13 @@
 """A report, and how it looks in a terminal, in a notebook and as JSON."""
 
 import html
+import io
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from nesy.errors import printable
-from nesy.reporting.plain import as_plain_text
 
 HEADINGS = ("axiom", "truth", "tuples", "classically true", "worst tuples")
 
@@ -91,4 +91,8 @@ class Report:
         return f"<table><caption>{html.escape(self._caption)}</caption>{rows}</table>"
 
     def __repr__(self) -> str:
-        return as_plain_text(self)
+        from rich.console import Console
+
+        text = io.StringIO()
+        Console(file=text, width=120, color_system=None, force_jupyter=False).print(self)
+        return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

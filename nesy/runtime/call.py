@@ -134,9 +134,9 @@ class Call:
             elif symbol not in self.tables:
                 given.append(symbol)
         for symbol, arguments in networks:
-            if arguments < len(symbol.arguments) and symbol not in self.shared.lifter.uses:
-                if self.inputs.known_size(symbol.arguments[-1]) is None:  # type: ignore[arg-type]
-                    self._compute(symbol, arguments, None)  # only its output can show the size
+            last: Any = symbol.arguments[arguments:]
+            if last and symbol is original(symbol) and self.inputs.known_size(last[0]) is None:
+                self._compute(symbol, arguments, None)  # only a classifier's output can show this size
         self._check_sizes(job)
         for symbol in given:
             self._store(symbol, self._table(symbol))

@@ -97,10 +97,11 @@ def _error(call: Call, node: Node, members: Mapping[Var, Term], where: str) -> G
                 int(_value(call, substitute(t, members))) - s.low
                 for t, s in zip(arguments, sorts, strict=True)
             ]
-            place = printable(f" for ({', '.join(map(show_member, sorts, cell))})" * bool(cell))
+            at = printable(f" at ({', '.join(map(show_member, sorts, cell))})" * bool(cell))
             problem, need = _wrong_cell(call, symbol, cell)
+            remedy = "" if "logits, use" in need else f" {remedy}"
             return wrong(
-                call.shared.lifter.original(symbol), f"{problem}{place}{need}. It is read {where}. {remedy}"
+                call.shared.lifter.original(symbol), f"{problem}{at}{need}. It is read {where}.{remedy}"
             )
     return GroundingError(f"`{show(node)}` divides by zero {where}. {remedy}")
 
@@ -108,9 +109,10 @@ def _error(call: Call, node: Node, members: Mapping[Var, Term], where: str) -> G
 def _wrong_cell(call: Call, symbol: Symbol, cell: list[int]) -> tuple[str, str]:
     table = call.tables[symbol]
     given = table.given
-    if symbol.name not in call.inputs.groundings and symbol.table is not None:
-        if tuple(at + sort.low for at, sort in zip(cell, symbol.arguments, strict=True)) not in symbol.table:  # type: ignore[union-attr]
-            return "has no entry", " in its table"
+    sorts: Any = symbol.arguments
+    members = tuple(at + sort.low for at, sort in zip(cell, sorts, strict=True))
+    if symbol.name not in call.inputs.groundings and symbol.table is not None and members not in symbol.table:
+        return "has no entry", " in its table"
     if isinstance(given, SparseTable):
         keys = torch.tensor(cell[: table.form.keyed], device=call.inputs.device)
         given, cell = given.values, [int(given.tuples.find(*keys)), *cell[table.form.keyed :]]
@@ -120,7 +122,7 @@ def _wrong_cell(call: Call, symbol: Symbol, cell: list[int]) -> tuple[str, str]:
     if table.form.encoding == "softmax":
         return "has no softmax", ": that row of logits holds NaN or +inf, or only -inf"
     needs = {
-        "truth": "a truth lies in [0, 1] (for logits, use `nesy.sigmoid`)",
+        "truth": "a truth lies in [0, 1] (for logits, use `nesy.sigmoid` or `nesy.softmax`)",
         "log_truth": "a log truth is at most 0",
     }
     return ("is NaN", "") if value != value else (f"is {value:.9g}", f", but {needs[table.form.encoding]}")

@@ -149,7 +149,8 @@ class Inputs:
         if known != size:
             other = "the file" if sort.members is not None else f"`{self._shown_by[sort.name]}`"
             raise wrong(
-                shown_by, f"has {size} along {sort.name}, but {other} gives that sort {known} members."
+                shown_by,
+                f"has the length {size} along {sort.name}, but {other} gives that sort {known} members.",
             )
         self._shown_by.setdefault(sort.name, shown_by.name)
 

@@ -1,5 +1,6 @@
 """A callable that stands for a table. It computes each tuple at most once per call of the theory."""
 
+import inspect
 import math
 from collections.abc import Callable, Sequence
 
@@ -8,12 +9,13 @@ from torch import Tensor, nn
 
 from nesy.kernels.indexing import every_tuple
 from nesy.kernels.joins import Tuples, keys_of
-from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.symbols import Numeric, Sort, Symbol, type_name
 from nesy.runtime import tables
 from nesy.runtime.groundings import Grounding
 from nesy.runtime.inputs import Inputs, holds_floats, wrong
 from nesy.runtime.tables import Table
 
+CLASSIFIER_HINT = " A classifier goes inside `nesy.softmax` or `nesy.multilabel`."
 Arguments = Callable[[Tuples], Sequence[Tensor]]  # members as for `func`, numbers or vectors
 
 
@@ -83,9 +85,9 @@ class Network:
         wide = classifier or symbol.result is Numeric.VECTOR
         try:
             values = self.grounding.source(*arguments)
-        except Exception:
+        except Exception as error:
             if rows:
-                raise
+                raise self._failure(error, arguments)  # noqa: B904
             values = self._nothing(arguments, wide)  # many networks cannot take an empty batch
         if not isinstance(values, Tensor):
             raise wrong(symbol, f"has a callable that returned a {type(values).__name__}, not a tensor.")
@@ -97,15 +99,28 @@ class Network:
             shape = (
                 f"[{rows}, {symbol.arguments[-1].name if classifier else 'vector'}]" if wide else f"[{rows}]"
             )  # type: ignore[union-attr]
-            hint = " A classifier goes inside `nesy.softmax` or `nesy.multilabel`." * (
-                symbol.kind == "pred" and not wide and values.ndim == 2
-            )
+            hint = CLASSIFIER_HINT * (symbol.kind == "pred" and not wide and values.ndim == 2)
             raise wrong(
                 symbol, f"has a callable that must return {shape}, but returned {list(values.shape)}.{hint}"
             )
         if classifier and isinstance(symbol.arguments[-1], Sort):
             self.inputs.note_size(symbol.arguments[-1], values.shape[1], symbol)
         return tables.typed(symbol, values, self.inputs)
+
+    def _failure(self, error: Exception, arguments: list[Tensor]) -> Exception:
+        """A wrong number of arguments is a wrong grounding; any other error is the callable's own."""
+        symbol, source = self.original, self.grounding.source
+        try:
+            inspect.signature(source.forward if isinstance(source, nn.Module) else source).bind(*arguments)
+        except TypeError:
+            given = ", ".join(map(type_name, symbol.arguments[: len(arguments)]))
+            hint = CLASSIFIER_HINT * (symbol.kind == "pred" and not self.grounding.is_classifier)
+            return wrong(symbol, f"has a callable that cannot take one tensor each for ({given}).{hint}")
+        except ValueError:
+            pass  # a built-in function has no signature
+        shapes = ", ".join(f"{list(x.shape)} {x.dtype}" for x in arguments)
+        error.add_note(f"Raised by the grounding of `{symbol.name}`, which was given {shapes or 'nothing'}.")
+        return error
 
     def _nothing(self, arguments: list[Tensor], wide: bool) -> Tensor:
         """No rows, still connected to the network's weights and inputs."""

@@ -20,6 +20,7 @@ from nesy.planner.situation import Encoding, Form
 from nesy.runtime.groundings import Wrapper
 from nesy.runtime.inputs import Inputs, holds_floats, wrong
 
+MILD_CELLS = 1 << 13  # larger tables stay in their own type anyway
 MILD_RANGE = {
     "truth": (1e-4, 1 - 1e-4),
     "log_truth": (-9.0, -1e-4),
@@ -93,7 +94,10 @@ def checked(
         return Table(
             form, cells, cells != tensor if size != 0 else torch.ones_like(tensor, dtype=torch.bool), tensor
         )
-    if may_wait:
+    if may_wait and encoding not in TRUTH_RANGE and tensor.numel() > MILD_CELLS:
+        if math.isfinite(tensor.detach().sum().item()):  # several times as fast as the extremes
+            return Table(form, tensor)
+    elif may_wait:
         least, most = _extremes(tensor)
         low, high = TRUTH_RANGE.get(encoding, (-sys.float_info.max, sys.float_info.max))
         if low <= least and most <= high:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from nesy.kernels.folds import log_mean_exp
+from nesy.kernels.folds import log_mean_exp, probabilistic_sum
 from nesy.semantics.aggregators import Aggregator, LogMeanExp, MeanOfLogs, checked_alpha
 from nesy.semantics.base import Semantics, inlined
 from nesy.semantics.laws import T_NORM_LAWS, Law
@@ -23,8 +23,7 @@ class Product(Semantics):
 
     @inlined
     def disjunction(self, a: Tensor, b: Tensor) -> Tensor:
-        # Not 1 − (1 − a)(1 − b), which rounds small truths to 0.
-        return torch.addcmul(a, b, 1 - a)
+        return probabilistic_sum(a, b)
 
 
 class Lukasiewicz(Semantics):

@@ -1,6 +1,7 @@
 """Finding a semantics by its name."""
 
 import importlib
+import inspect
 import sys
 from pathlib import Path
 
@@ -21,6 +22,13 @@ def find_semantics(given: str | Semantics | type[Semantics]) -> Semantics:
     if isinstance(given, str):
         found = _imported(given) if ":" in given else SEMANTICS[one_of("semantics", given.lower(), SEMANTICS)]
     if isinstance(found, type) and issubclass(found, Semantics):
+        try:
+            inspect.signature(found).bind()
+        except TypeError as error:
+            raise ValueError(
+                f"{found.__name__} cannot be made without arguments ({error}): give them defaults, "
+                "or name an instance"
+            ) from None
         found = found()
     if not isinstance(found, Semantics):
         raise ValueError(
