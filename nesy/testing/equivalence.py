@@ -6,10 +6,12 @@ import hypothesis
 import torch
 from torch import Tensor
 
+from nesy.errors import GroundingError
 from nesy.knowledge import KnowledgeBase, parse
 from nesy.semantics import Semantics
 from nesy.testing.generators.groundings import Groundings
 from nesy.testing.strategies import groundings
+from nesy.theory import Theory
 
 
 def check_equivalent(
@@ -27,13 +29,16 @@ def check_equivalent(
     """
     __tracebackhide__ = True
     given = parse(declarations) if isinstance(declarations, str) else declarations
-    names = [f"{side}_{'_' * max(map(len, given.axioms), default=0)}" for side in ("left", "right")]
+    names = [side + "_" * max(map(len, given.axioms), default=0) for side in ("left", "right")]
     kb = parse(f"{given.text}axiom {names[0]}:\n{left}\naxiom {names[1]}:\n{right}\n")
-    theory = kb.compile(semantics, only=names)
+    theories = [kb.compile(semantics, only=[name]) for name in names]
 
     def difference(case: Groundings) -> str | None:
-        result = theory(**case.arguments())
-        ours, theirs = (_outcome(result.value[name], case.leaves) for name in names)
+        ours, theirs = (_outcome(theory, case) for theory in theories)
+        if isinstance(ours, GroundingError) and isinstance(theirs, GroundingError):
+            hypothesis.reject()  # groundings that neither accepts say nothing
+        if isinstance(ours, GroundingError) or isinstance(theirs, GroundingError):
+            return f"an error ({ours if isinstance(ours, GroundingError) else theirs})"
         for what, value in ours.items():
             if not torch.allclose(value, theirs[what], rtol=tolerance, atol=tolerance):
                 return f"{what}: {_shown(value)} against {_shown(theirs[what])}"
@@ -46,14 +51,19 @@ def check_equivalent(
         return
     tables = [f"  {name} = {table.form} {_shown(table.values)}" for name, table in case.tables.items()]
     numbers = [f"  {name} = {number}" for name, number in (case.sizes | case.params).items()]
-    head = f"`{left}` and `{right}` differ under {theory.semantics!r} in {difference(case)}, for"
+    head = f"`{left}` and `{right}` differ under {theories[0].semantics!r} in {difference(case)}, for"
     raise AssertionError("\n".join([head, *numbers, *tables]))
 
 
-def _outcome(value: Tensor, leaves: dict[str, Tensor]) -> dict[str, Tensor]:
+def _outcome(theory: Theory, case: Groundings) -> dict[str, Tensor] | GroundingError:
+    try:
+        (value,) = theory(**case.arguments()).value.values()
+    except GroundingError as error:
+        return error
+    leaves = case.leaves
     gradients: Any = map(torch.zeros_like, leaves.values())
     if value.requires_grad:
-        gradients = torch.autograd.grad(value, [*leaves.values()], retain_graph=True, materialize_grads=True)
+        gradients = torch.autograd.grad(value, [*leaves.values()], materialize_grads=True)
     return {"value": value} | {f"gradient by `{name}`": g for name, g in zip(leaves, gradients, strict=True)}
 
 

@@ -8,7 +8,7 @@ import torch
 import nesy
 from nesy.testing.generators.groundings import Groundings, Table
 from tests.properties import semantics_zoo as zoo
-from tests.properties.differential import assert_agrees, gradients
+from tests.properties.differential import assert_agrees, assert_gradients, gradients, oracle_of
 from tests.properties.trials import COSTS
 
 SIZE = 5
@@ -107,3 +107,26 @@ def test_the_loss_stays_connected_when_a_guard_admits_nothing(semantics, costs):
     theory(e=e, h=nesy.sigmoid(h), r=torch.zeros(SIZE, SIZE, dtype=torch.bool)).loss.backward()
     assert not e.grad.any()
     assert not h.grad.any()
+
+
+@pytest.mark.parametrize(("semantics", "meaning"), SEMANTICS, ids=[repr(each) for each, _ in SEMANTICS])
+def test_a_long_sum_whose_likely_digits_miss_the_total(semantics, meaning):
+    """Twelve digits are too many to enumerate, but sum to 1 in only twelve ways."""
+    digits = [f"d{at}" for at in range(12)]
+    atoms = " and ".join(f"shows({at}, {digit})" for at, digit in enumerate(digits))
+    kb = nesy.parse(
+        "sort Place sort Digit = 0..9 pred shows(Place, Digit)"
+        f" axiom a: exists {', '.join(digits)} in Digit where {' + '.join(digits)} == 1: {atoms}"
+    )
+    logits = torch.randn(12, 10, generator=torch.Generator().manual_seed(0)) + 5 * torch.eye(10)[9]
+    case = Groundings(kb, {}, {}, {"shows": Table("softmax", logits.double())}, set())
+    oracle = oracle_of(case, meaning)
+    axiom = kb.declarations.axioms["a"].formula
+    ways = ({v: int(v is one) for v in axiom.variables} for one in axiom.variables)
+    wanted = meaning.quantify("exists", [oracle.value(axiom.body, way) for way in ways], None, None)
+
+    value = kb.compile(semantics)(**case.arguments(torch.float32)).value["a"]
+    assert value.item() == pytest.approx(float(wanted), rel=1e-4, abs=0)
+    assert_gradients(
+        value / abs(float(wanted)), case.leaves, wanted / abs(float(wanted)), oracle, torch.float32
+    )

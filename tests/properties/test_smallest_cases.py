@@ -62,7 +62,7 @@ def test_a_crisp_axiom_is_a_logarithm_without_validation_too():
 
 
 def test_a_tuple_outside_a_chain_takes_no_gradient_from_a_maximum_of_0():
-    check("exists a, b, c in D where a + b + c < 2: d(a)", "godel", d=[0.0, 0.0, 0.0])
+    check("exists a, b, c in D where 4 * a + 4 * b + 4 * c < 1: d(a)", "godel", d=[0.0, 0.0, 0.0])
 
 
 def test_a_row_of_zeros_keeps_its_gradient_when_variables_are_summed_one_by_one():

@@ -26,6 +26,10 @@ def test_a_schedule_steps_until_it_stops():
         (lambda: find_semantics("goedel"), "Did you mean `godel`"),
         (lambda: find_semantics("no_such_module:Mine"), "cannot load the semantics"),
         (lambda: find_semantics("math:pi"), "is no semantics"),
+        (
+            lambda: find_semantics(type("Yager", (Godel,), {"__init__": lambda self, w: None})),
+            "argument: 'w'",
+        ),
         (lambda: find_semantics(Semantics), "must define `conjunction"),
     ],
 )

@@ -52,6 +52,13 @@ def test_a_difference_in_gradient_alone_is_found():
         check_equivalent("pred a pred b", "a and b", "b and a", Forgetful())
 
 
+def test_groundings_that_both_formulas_refuse_are_passed_over():
+    declarations = "sort D = 0..3 func n: Int pred p(D)"
+    check_equivalent(declarations, "p(n)", "not not p(n)", examples=15)
+    with pytest.raises(AssertionError, match="in an error"):
+        check_equivalent(declarations, "p(n)", "exists d in D where d == n: p(d)")
+
+
 def test_symbols_over_numbers_get_callables():
     declarations = "sort A func f(Real): Vector func g(Vector): A rel big(Int) pred near(Vector, A) pred p(A)"
     formula = "forall x in A where big(x + 1): near(f(x / 2), x) {} p(g(f(0.5)))"
