@@ -44,7 +44,7 @@ def fill_disk():
 
 def start(data, out, cache, *, mishap=None, environment=None, **settings):
     """`mishap` is (action, pattern, n). It strikes as such a file is put in place for the n-th time."""
-    environment = {"FLPN_CACHE": str(cache), "ACCELERATE_USE_CPU": "true"} | (environment or {})
+    environment = {"FLPN_CACHE": str(cache)} | (environment or {})
     child = _context.Process(target=_train, args=(data, out, mishap, environment, TINY | settings))
     child.start()
     return child
@@ -62,6 +62,8 @@ def finish(*children):
 
 def _train(data, out, mishap, environment, settings):
     os.environ.update(environment)
+    if torch.accelerator.is_available():
+        os.environ["ACCELERATE_USE_CPU"] = "true"  # only there are results exact to the bit
     torch.set_num_threads(1)
     if mishap:
         _arrange(*mishap)

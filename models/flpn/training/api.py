@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs
 
@@ -34,8 +35,9 @@ def train(
         run = flpn.train("birds", "runs/birds", semantics="log", without=["simil"])
     """
     parallel = DistributedDataParallelKwargs(find_unused_parameters=True)
+    on_cpu = not torch.accelerator.is_available()  # unless told, accelerate joins no processes on a CPU
     # Only the backbone runs in reduced precision, and the network sees to that itself.
-    accelerator = Accelerator(mixed_precision="no", kwargs_handlers=[parallel])
+    accelerator = Accelerator(cpu=on_cpu, mixed_precision="no", kwargs_handlers=[parallel])
     folder = RunFolder(Path(out), writes=accelerator.is_main_process)
     with progress.showing(accelerator.is_main_process and not quiet):
         options = folder.earlier_options(resume) | read_options(Path(config) if config else None, settings)
