@@ -61,11 +61,21 @@ class Evaluation:
         unseen, seen = gained(best_unseen, ~self.seen), gained(best_seen, self.seen)
         return gammas, unseen[switched], seen[-1] - seen[switched]
 
+    @property
+    def leads(self) -> Floats:
+        """By how much each image's best seen class beats its best unseen one."""
+        return self._contenders[2]
+
     @cached_property
     def _contenders(self) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
         """The best seen class, the best unseen one, and the lead of the first."""
-        seen, unseen = (np.where(group, self.scores, -np.inf) for group in (self.seen, ~self.seen))
-        return seen.argmax(1), unseen.argmax(1), seen.max(1) - unseen.max(1)
+        if self.seen.all() or not self.seen.any():
+            best = self.scores.argmax(1)
+            return best, best, np.zeros(len(best))
+        groups = map(np.flatnonzero, (self.seen, ~self.seen))
+        seen, unseen = (group[self.scores[:, group].argmax(1)] for group in groups)
+        images = np.arange(len(seen))
+        return seen, unseen, self.scores[images, seen] - self.scores[images, unseen]
 
     @cached_property
     def _counts(self) -> NDArray[np.int64]:
@@ -80,20 +90,26 @@ def harmonic_mean(unseen: Floats | float, seen: Floats | float) -> Floats:
     return 2 * unseen * seen / np.maximum(unseen + seen, 1e-12)
 
 
+def _sweep(folds: list[Evaluation]) -> tuple[Floats, Floats]:
+    """A grid of γ, and the folds' mean H at each."""
+    leads = np.concatenate([fold.leads for fold in folds])
+    gammas = np.linspace(*np.quantile(leads, [0.01, 0.99]), 200)
+    return gammas, np.mean([harmonic_mean(*fold.curve(gammas)[1:]) for fold in folds], 0)
+
+
 def best_gamma(folds: list[Evaluation]) -> float:
     """The γ with the best mean H over the folds: the middle one, if several are equally good."""
-    leads = np.concatenate([fold.curve()[0] for fold in folds])
-    gammas = np.linspace(*np.quantile(leads, [0.01, 0.99]), 200)
-    mean = np.mean([harmonic_mean(*fold.curve(gammas)[1:]) for fold in folds], 0)
-    return float(np.median(gammas[mean >= mean.max() - 1e-9]))
+    gammas, harmonic = _sweep(folds)
+    best = gammas[harmonic >= harmonic.max() - 1e-9]
+    return float(best[len(best) // 2])
 
 
 def mean_metrics(folds: list[Evaluation], gamma: float) -> Metrics:
     each = [fold.metrics(gamma) for fold in folds]
-    return {name: float(np.mean([m[name] for m in each])) for name in each[0] if all(name in m for m in each)}
+    return {name: float(np.mean([metrics[name] for metrics in each])) for name in each[0]}
 
 
-def merit(folds: list[Evaluation], gamma: float) -> float:
-    """What every choice on folds maximises: the mean of T1 and H."""
-    metrics = mean_metrics(folds, gamma)
-    return (metrics["T1"] + metrics["H"]) / 2
+def merit(folds: list[Evaluation]) -> float:
+    """What every choice on folds maximises: the mean of T1 and of H at the best γ."""
+    t1 = np.mean([np.nanmean(fold.per_class()["unseen"]) for fold in folds])
+    return float(t1 + _sweep(folds)[1].max()) / 2

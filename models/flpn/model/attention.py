@@ -12,18 +12,19 @@ class AttributeAttention(nn.Module):
 
     mean: Tensor
     scale: Tensor
+    resting_gates: Tensor
 
     def __init__(self, cell_width: int, attributes: int) -> None:
         super().__init__()
         self.convolution = nn.Linear(cell_width, attributes)
-        self.resting_gates = nn.Parameter(torch.zeros(attributes))  # what a gate reads on an average image
+        self.register_buffer("resting_gates", torch.zeros(attributes))  # their mean on training images
         self.register_buffer("mean", torch.zeros(cell_width))
         self.register_buffer("scale", torch.ones(cell_width))
 
     @torch.no_grad()
     def standardise(self, cells: Tensor) -> None:
         """Lets one learning rate suit every backbone, and starts with flat maps."""
-        deviation, mean = torch.std_mean(cells.flatten(0, 1), 0, correction=0)
+        deviation, mean = torch.std_mean(cells.flatten(0, 1).float(), 0, correction=0)
         self.mean.copy_(mean)
         self.scale.copy_(1 / (deviation + 0.1 * deviation.mean() + 1e-8) * min(1, (384 / len(mean)) ** 0.5))
         self.convolution.weight.mul_(0.1)
@@ -55,6 +56,6 @@ def pool(maps: Tensor, local: Tensor, images: Tensor, attributes: Tensor) -> Ten
     slots[order] = (
         torch.arange(len(images), device=images.device) - (counts.cumsum(0) - counts)[images[order]]
     )
-    masks = maps.transpose(1, 2).softmax(2)[images, :, attributes]
+    masks = maps.transpose(1, 2).softmax(2)[images, :, attributes] / maps.shape[2]
     padded = masks.new_zeros(len(maps), int(counts.max()), maps.shape[2]).index_put((images, slots), masks)
-    return (padded @ local)[images, slots] / maps.shape[2]
+    return (padded @ local).flatten(0, 1).index_select(0, images * padded.shape[1] + slots)

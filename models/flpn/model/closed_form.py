@@ -27,7 +27,7 @@ class Choice:
 
     views: tuple[View, ...] = (View(),)
     standardised: bool = True  # whether each attribute is scaled to unit deviation
-    width: float = 1.0
+    width: float = 3.0
     crowding: float = 0.0
 
 
@@ -86,8 +86,9 @@ def kernel(codes: Tensor, seen_codes: Tensor, width: float) -> Tensor:
 
 
 def ridge_solve(seen_codes: Tensor, width: float, ridge: float, targets: Tensor) -> Tensor:
+    """The kernel's slope is 1 / width, so `ridge` is divided by it to mean the same at every width."""
     gram = kernel(seen_codes, seen_codes, width).double()
-    return torch.linalg.solve(gram + ridge * torch.eye(len(gram)), targets.double()).float()
+    return torch.linalg.solve(gram + ridge / width * torch.eye(len(gram)), targets.double()).float()
 
 
 def crowdedness(cosines: Tensor) -> Tensor:

@@ -81,15 +81,17 @@ class Network(nn.Module):
             with torch.autocast(self.device.type, torch.bfloat16, enabled=reduced):
                 batch = self.backbone(batch)
         assert isinstance(batch, Features)
-        return batch.to_float(self.device)
+        return batch.to(self.device)
 
     def perceive(self, batch: Tensor | Features, attend: bool = True, grid: int | None = None) -> Percept:
         features = self.features(batch)
-        embedding = self.closed_form.embed(features.stages) if self.closed_form else features.embedding
+        embedding = (
+            self.closed_form.embed(features.stages) if self.closed_form else features.embedding.float()
+        )
         if not (attend and self.attention and features.cells.numel()):
             nothing = embedding.new_empty(len(embedding), 0, 1)
             return Percept(embedding, nothing, nothing)
-        cells = coarsen(features.cells, self.config.grid if grid is None else grid)
+        cells = coarsen(features.cells, self.config.grid if grid is None else grid).float()
         return Percept(embedding, self.attention(cells), cells[..., -self.shape.widths.embedding :])
 
     def class_prototypes(self, rows: Tensor, residual: float = 1.0) -> Tensor:

@@ -27,6 +27,7 @@ from flpn.vision.sources import Source, in_batches
 
 SIMILARITY_SAMPLE = 2000
 CELL_SAMPLE = 128
+GATE_SAMPLE = 512
 
 
 class Fit:
@@ -82,9 +83,12 @@ class Fit:
             else None
         )
         saved = folder / f"checkpoint-{split.name}.safetensors"
-        return loop.fit(
+        yield from loop.fit(
             objective, self.source, split.train, self.corpus.labels[split.train], pool, accelerator, saved
         )
+        if self.network.attention:
+            gates = self.network.observe(self.source, self._sample(GATE_SAMPLE))[1]
+            self.network.attention.resting_gates.copy_(gates.mean(0))
 
     def evaluate_start(self) -> Evaluation:
         return self._evaluate(self.corpus.table.without_cells(), [Blend(0, 0)])[0]

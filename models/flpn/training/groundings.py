@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from torch import Generator, Tensor
-from torch.nn.functional import cosine_similarity, normalize
+from torch.nn.functional import normalize
 
 import nesy
 from flpn.config import Config
@@ -61,7 +61,7 @@ class Step:
             "isOfMacro": self.is_of_macro,
             "hasAttribute": lambda: nesy.log_truth(self.has_attribute),
             "attends": lambda: nesy.sigmoid(self.gates),
-            "fitsDescription": lambda: self.softmax(self.network.evidence(self.gates, classes.rows)),
+            "fitsDescription": self.fits_description,
             "neighbour": lambda: nesy.tuples(self.neighbours),
             "expected": lambda: classes.expected,
             "belongsTo": self.belongs_to,
@@ -104,9 +104,13 @@ class Step:
     def has_attribute(self, images: Tensor, attributes: Tensor) -> Tensor:
         """nesy asks only for the pairs that a guard admits."""
         distinct, places = attributes.unique(return_inverse=True)
-        prototypes = self.network.prototypes.of_attributes(distinct)[places]
+        prototypes = normalize(self.network.prototypes.of_attributes(distinct)).index_select(0, places)
         embeddings = pool(self.images.maps, self.images.local, images, attributes)
-        return self.closeness(cosine_similarity(embeddings, prototypes, eps=1e-12))
+        # `cosine_similarity` would divide whole rows, and take longer than all the rest of the step.
+        return self.closeness((embeddings * prototypes).sum(1) / embeddings.norm(dim=1).clamp(min=1e-12))
+
+    def fits_description(self) -> Any:
+        return nesy.softmax(self.over_all_classes(self.gates @ self.network.code(self.classes.rows).T))
 
     def belongs_to(self) -> Any:
         assert self.unlabelled is not None

@@ -22,7 +22,7 @@ from flpn.training.splits import Split
 
 AS_TRAINED = Blend()
 RESIDUALS = (1.0, 0.5, 0.25, 0.0)
-EVIDENCES = (0.0, 0.1, 0.2, 0.4)
+EVIDENCES = (0.0, 0.05, 0.1, 0.2)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Protocol:
         if not by_fold:
             return Calibration.on([])
         by_blend = dict(zip(blends, map(list, zip(*by_fold, strict=True)), strict=True))
-        best = max(blends, key=lambda blend: merit(by_blend[blend], best_gamma(by_blend[blend])))
+        best = max(blends, key=lambda blend: merit(by_blend[blend]))
         return Calibration.on(by_blend[best], best)
 
     def _with_pool(self, split: Split) -> Split:

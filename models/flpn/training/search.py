@@ -17,16 +17,16 @@ from flpn.errors import FlpnError
 from flpn.model import closed_form
 from flpn.model.closed_form import Choice, RowCode, Scatter, View
 from flpn.progress import track
-from flpn.scores import Evaluation, best_gamma, merit
+from flpn.scores import Evaluation, merit
 from flpn.training.splits import Split
 
-SHRINKAGES = (0.03, 0.1, 0.3, 0.8)
-WIDTHS = (0.5, 1.0, 3.0)
-RIDGES = (0.01, 0.03, 0.1, 0.3, 1.0)
+SHRINKAGES = (0.03, 0.1, 0.4, 0.8, 1.0)
+WIDTHS = (0.3, 1.0, 3.0, 10.0, 30.0)
+RIDGES = (0.03, 0.1, 0.3, 1.0)
 CROWDINGS = (0.0, 0.125, 0.25)
-WEIGHTS = (0.25, 0.5, 1.0)
-MAX_VIEWS = 4
-WORTHWHILE = 0.3  # points of T1 and H that another view must add
+WEIGHTS = (0.15, 0.3, 0.6)
+MAX_VIEWS = 5
+WORTHWHILE = 0.2  # points of T1 and H that another view must add
 
 
 @dataclass(frozen=True)
@@ -51,20 +51,35 @@ def search(corpus: Corpus, folds: list[Split]) -> Found:
 
 
 def _search(folds: list["Fold"], stages: int) -> Found:
+    """The plain form by a grid; then other stages of the backbone, one at a time, while they help."""
+
     @cache
     def merit_of(choice: Choice) -> float:
-        evaluations = [fold.evaluate(choice) for fold in folds]
-        return merit(evaluations, best_gamma(evaluations))
+        return merit([fold.evaluate(choice) for fold in folds])
 
     def best_of(choices: Iterable[Choice]) -> Choice:
-        return max(track(list(choices), "Searching on folds"), key=merit_of)
+        return max(choices, key=merit_of)
+
+    def best_view(stage: int) -> View:
+        alone = (View(stage, *pair) for pair in product(SHRINKAGES, RIDGES[1:3]))
+        (view,) = best_of(replace(plain, views=(view,)) for view in alone).views
+        for fold in folds:
+            fold.products[stage] = {view.shrinkage: fold.products[stage][view.shrinkage]}  # to save memory
+        return view
 
     plain = best_of(
         Choice((View(stages - 1, shrinkage, ridge),), standardised, width)
         for standardised, shrinkage, width, ridge in product((False, True), SHRINKAGES, WIDTHS, RIDGES)
     )
     best = best_of(replace(plain, crowding=crowding) for crowding in CROWDINGS)
-    return Found(plain, best)
+    spare = [best_view(stage) for stage in track(range(stages - 1), "Searching on folds")]
+    while spare and len(best.views) < MAX_VIEWS:
+        added = (replace(view, weight=weight) for view, weight in product(spare, WEIGHTS))
+        wider = best_of(replace(best, views=(*best.views, view)) for view in added)
+        if merit_of(wider) < merit_of(best) + WORTHWHILE:
+            break
+        best, spare = wider, [view for view in spare if view.stage != wider.views[-1].stage]
+    return Found(plain, best_of(replace(best, crowding=crowding) for crowding in CROWDINGS))
 
 
 class Fold:
@@ -76,13 +91,15 @@ class Fold:
         self.train_labels = torch.searchsorted(split.seen.nonzero()[:, 0], corpus.labels[split.train])
         self.test_labels = torch.searchsorted(self.classes, corpus.labels[split.test]).numpy()
         self.seen = split.seen[self.classes]
-        self.products = cache(self._products)
+        self.products: dict[int, dict[float, tuple[Tensor, Tensor]]] = {}
         self.mixtures = cache(self._mixtures)
 
     def evaluate(self, choice: Choice) -> Evaluation:
         scores, nearness = torch.zeros(()), torch.zeros(())
         for view in choice.views:
-            with_images, with_means = self.products(view.stage)[view.shrinkage]
+            if view.stage not in self.products:
+                self.products[view.stage] = self._products(view.stage)
+            with_images, with_means = self.products[view.stage][view.shrinkage]
             mixtures = self.mixtures(choice.standardised, choice.width, view.ridge)
             toward_means = mixtures @ with_means
             lengths = (toward_means * mixtures).sum(1, keepdim=True).clamp(min=1e-24).sqrt()

@@ -27,8 +27,8 @@ class Features(NamedTuple):
     def to_stored(self) -> "Features":
         return Features(self.embedding.cpu(), self.stages.half().cpu(), self.cells.half().cpu())
 
-    def to_float(self, device: torch.device) -> "Features":
-        return Features(*(part.to(device).float() for part in self))
+    def to(self, device: torch.device) -> "Features":
+        return Features(*(part.to(device) for part in self))
 
 
 class Widths(NamedTuple):
