@@ -1,12 +1,12 @@
 """The errors that nesy raises, and the one way in which a fault in a `.kb` text is shown."""
 
-import difflib
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 EXCERPT_WIDTH = 100
+NAME_WIDTH = 200  # characters of a name that are compared
 TAB = "    "
 
 
@@ -69,9 +69,12 @@ class TooLargeError(NesyError):
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` is most likely a misspelling of."""
-    by_folded = {candidate.casefold(): candidate for candidate in known}
-    matches = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    return by_folded[matches[0]] if matches else None
+    from rapidfuzz import fuzz, process
+
+    match = process.extractOne(
+        name[:NAME_WIDTH], list(known), scorer=fuzz.ratio, processor=str.casefold, score_cutoff=60
+    )
+    return match[0] if match else None
 
 
 def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:

@@ -10,7 +10,8 @@ from nesy.errors import NesyError
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")  # names may be in any script, terminals not
+            # Names may be in any script. A terminal shows what it can, and a file gets UTF-8.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
         match sys.argv[1:]:
             # This runs on every save, and importing typer would take as long as the check.
@@ -25,3 +26,5 @@ def main() -> None:
     except (NesyError, OSError) as error:
         complain(error)
         sys.exit(1)
+    except KeyboardInterrupt:
+        sys.exit(130)

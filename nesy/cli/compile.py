@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from nesy.cli.shared import File, SemanticsName, semantics_named, show
+from nesy.cli.shared import File, SemanticsName, Settings, semantics_named, show
 from nesy.errors import did_you_mean
 
 
@@ -17,6 +17,7 @@ class Emit(StrEnum):
 def compile(
     file: File,
     semantics: SemanticsName = "product",
+    settings: Settings = None,
     size: Annotated[
         list[str] | None, typer.Option(metavar="SORT=N", help="The size of an open sort. May be repeated.")
     ] = None,
@@ -32,9 +33,9 @@ def compile(
 
         print(to_latex(kb.text), end="")
         return
-    theory = kb.compile(semantics_named(semantics))
+    theory = kb.compile(semantics_named(semantics, settings))
     if emit is Emit.PYTHON:
-        typer.echo(theory.to_python(**sizes).encode(), nl=False)  # as bytes: Python source is UTF-8
+        print(theory.to_python(**sizes), end="")
     elif sys.stdout.isatty():
         show(theory.explain(**sizes))
     else:

@@ -3,6 +3,7 @@ from nesy.cli.shared import (
     DataPath,
     File,
     SemanticsName,
+    Settings,
     load_with_data,
     require,
     semantics_named,
@@ -11,13 +12,17 @@ from nesy.cli.shared import (
 
 
 def eval(
-    file: File, data: DataPath = None, semantics: SemanticsName = "product", as_json: AsJson = False
+    file: File,
+    data: DataPath = None,
+    semantics: SemanticsName = "product",
+    settings: Settings = None,
+    as_json: AsJson = False,
 ) -> None:
     """Report how well data satisfies each axiom, and where it fails worst."""
     import json
 
     kb, groundings = load_with_data(file, data)
-    theory = kb.compile(semantics_named(semantics))
+    theory = kb.compile(semantics_named(semantics, settings))
     require(kb, theory.needs, groundings)
     report = theory(**groundings).report()
     if as_json:

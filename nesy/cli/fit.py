@@ -9,6 +9,7 @@ from nesy.cli.shared import (
     DataPath,
     File,
     SemanticsName,
+    Settings,
     load_with_data,
     require,
     semantics_named,
@@ -20,6 +21,7 @@ def fit(
     file: File,
     data: DataPath = None,
     semantics: SemanticsName = "product",
+    settings: Settings = None,
     steps: Annotated[int, typer.Option(min=1, help="Steps of Adam.")] = 300,
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seeds the starting tables.")] = 0,
     out: Annotated[
@@ -40,7 +42,9 @@ def fit(
         problem = "exists already" if out.exists() else "is in a folder that does not exist"
         raise typer.BadParameter(f"{out} {problem}.", param_hint="--out")
     kb, groundings = load_with_data(file, data)
-    fitting = Fit(kb, semantics_named(semantics), groundings, groundings.sizes, steps=steps, seed=seed)
+    fitting = Fit(
+        kb, semantics_named(semantics, settings), groundings, groundings.sizes, steps=steps, seed=seed
+    )
     require(kb, fitting.theory.needs, {*groundings, *fitting.logits})
     console = Console(stderr=True)
     for _ in track(range(steps), "Fitting", console=console, transient=True, disable=not console.is_terminal):

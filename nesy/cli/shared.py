@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from nesy.errors import GroundingError, KBError
+from nesy.errors import GroundingError, KBError, did_you_mean
 
 if TYPE_CHECKING:
     from nesy.data.groundings import Data
@@ -22,6 +23,10 @@ SemanticsName = Annotated[
     str,
     typer.Option("--semantics", metavar="NAME", help="product, log, lukasiewicz, godel, or module:Class."),
 ]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting of the semantics, such as p_forall=4."),
+]
 DataPath = Annotated[
     Path | None,
     typer.Option(
@@ -31,13 +36,32 @@ DataPath = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def semantics_named(name: str) -> Semantics:
+def semantics_named(name: str, settings: list[str] | None = None) -> Semantics:
     from nesy.semantics import find_semantics
 
     try:
-        return find_semantics(name)
+        semantics = find_semantics(name)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--semantics") from None
+    if not settings:
+        return semantics
+    try:
+        return type(semantics)(**dict(_setting(text, type(semantics)) for text in settings))
+    except (TypeError, ValueError) as error:
+        raise typer.BadParameter(str(error), param_hint="--set") from None
+
+
+def _setting(text: str, semantics: type) -> tuple[str, Any]:
+    key, equals, value = (part.strip() for part in text.partition("="))
+    keys = list(inspect.signature(semantics).parameters)
+    if not equals or key not in keys:
+        remedy = did_you_mean(key, keys) if equals else "Write KEY=VALUE."
+        raise ValueError(
+            f"`{text}` is no setting of {semantics.__name__}, which has: {', '.join(keys)}. {remedy}"
+        )
+    with suppress(ValueError):
+        return key, float(value)
+    return key, value
 
 
 def load_with_data(file: Path, data: Path | None) -> tuple[KnowledgeBase, Data]:

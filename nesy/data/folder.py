@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from nesy.data.columns import Cell, Record, records
 from nesy.data.entries import Entry, split_key
-from nesy.data.members import Roster
+from nesy.data.members import Roster, loosely
 from nesy.data.sheets import Sheet, read_sheet
 from nesy.errors import GroundingError, did_you_mean
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Sort, Symbol, Type, type_name
 
 CELL_LIMIT = 10**8
+TOTALS = ("total", "grand total")
 LIST_HEADINGS = ("name", "id", "member")
 
 
@@ -88,9 +89,14 @@ class Folder:
                 if isinstance(type, Sort) and type.members is None and type not in self.rosters:
                     names = mentioned.setdefault(type, {})
                     for row, column in ((*each.arguments, *each.values)[index] for each in table):
-                        names.setdefault(row.cells[column].casefold(), row.cells[column])
+                        names.setdefault(loosely(row.cells[column]), row.cells[column])
         for sort, names in mentioned.items():
             members = [name for name in names.values() if name]
+            for total in (names[word] for word in TOTALS if word in names):
+                raise GroundingError(
+                    f"{self.path}: `{total}` would become a member of {sort.name}. "
+                    f"Remove the row of totals, or list the members in {sort.name}.csv."
+                )
             if members and all(map(str.isdecimal, members)):
                 members = [str(position) for position in range(len(members))]
                 if not all(member in names for member in members):

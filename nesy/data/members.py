@@ -1,5 +1,6 @@
 """Finds the members that a data file writes by name."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,18 +8,24 @@ from nesy.errors import GroundingError, did_you_mean
 from nesy.language.signature import listing
 
 
+def loosely(name: str) -> str:
+    """A name without the differences that typing makes: case, width, underscores and a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(". ").split())
+
+
 class Roster:
-    """The names of a sort's members. Letter case counts only where it tells two apart."""
+    """The names of a sort's members. Small differences count only where they tell two apart."""
 
     def __init__(self, sort: str, names: Sequence[str]) -> None:
         self.sort, self.names = sort, names
-        spellings = Counter(name.casefold() for name in names)
-        self._loose = {name.casefold(): i for i, name in enumerate(names) if spellings[name.casefold()] == 1}
+        keys = [loosely(name) for name in names]
+        counts = Counter(keys)
+        self._loose = {key: position for position, key in enumerate(keys) if counts[key] == 1}
         self._exact = {name: position for position, name in enumerate(names)}
 
     def get(self, name: str) -> int | None:
         position = self._exact.get(name)
-        return self._loose.get(name.strip().casefold()) if position is None else position
+        return self._loose.get(loosely(name)) if position is None else position
 
     def position(self, name: str, place: str) -> int:
         position = self.get(name)

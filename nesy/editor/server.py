@@ -9,8 +9,10 @@ from pathlib import Path
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
+from pygments import token
 
 from nesy.editor.completion import completions
+from nesy.editor.lexer import KBLexer
 from nesy.editor.navigation import declaration_of, describe, name_at
 from nesy.errors import Diagnostic, KBError
 from nesy.language.analysis import Analysis
@@ -24,6 +26,10 @@ SEVERITIES = {"error": lsp.DiagnosticSeverity.Error, "warning": lsp.DiagnosticSe
 KINDS = {
     "sort": "Enum", "member": "EnumMember", "param": "Constant", "variable": "Variable", "keyword": "Keyword",
     "axiom": "Property",
+}  # fmt: skip
+COLOURS = {
+    token.Comment: "comment", token.String: "string", token.Number: "number", token.Keyword: "keyword",
+    token.Operator: "operator", token.Name.Class: "type", token.Name.Function: "function",
 }  # fmt: skip
 
 
@@ -172,6 +178,22 @@ def outline(params: lsp.DocumentSymbolParams) -> list[lsp.DocumentSymbol]:
         for each in analysis.library.statements
         if each.source is analysis.source and each.keyword != "include"
     ]
+
+
+@server.feature(lsp.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, lsp.SemanticTokensLegend(list(COLOURS.values()), []))
+def colours(params: lsp.SemanticTokensParams) -> lsp.SemanticTokens:
+    """For editors that read no TextMate grammar. Each token's place is relative to the one before."""
+    source = server.source(params.text_document.uri)
+    data, last = [], lsp.Position(0, 0)
+    units, line, column = server.workspace.position_codec.client_num_units, 0, 0
+    for _, style, text in KBLexer().get_tokens_unprocessed(source.text):
+        colour = next((index for index, family in enumerate(COLOURS) if style in family), None)
+        if colour is not None:
+            data += [line - last.line, column - last.character * (line == last.line), units(text), colour, 0]
+            last = lsp.Position(line, column)
+        line += text.count("\n")
+        column = units(text.rpartition("\n")[2]) + column * ("\n" not in text)
+    return lsp.SemanticTokens(data)
 
 
 @server.feature(lsp.TEXT_DOCUMENT_FORMATTING)

@@ -87,6 +87,7 @@ class Analysis:
         return declared
 
     def _run(self, declared: dict[str, syntax.Statement]) -> None:
+        self.checker.expander.allowance += self.library.size
         self.signature.declare(declared, self.library.complete)
         for statement in self.library.statements:
             self.checker.expander.begin(statement)

@@ -33,6 +33,7 @@ class Expander:
         self.signature, self.check = signature, check
         self.templates: dict[str, Template | None] = {}  # None if faulty
         self.reading_truth: set[Node] = set()  # terms with a pred atom in them
+        self.allowance = limits.EXPANSION
         self._under_way: list[str] = []
         self._expansions: dict[tuple, Node] = {}
         self._depths: dict[Node, int] = {}
@@ -98,10 +99,10 @@ class Expander:
         self._steps += scope.expanding
         if self._descent > DESCENT_LIMIT:
             self._refuse(too_deep(self._culprit, EXPANDED))
-        if self._steps > min(limits.EXPANSION, self._steps_before + limits.EXPANSION_OF_STATEMENT):
+        if self._steps > min(self.allowance, self._steps_before + limits.EXPANSION_OF_STATEMENT):
             message = (
                 f"definitions expand past the limit of {limits.EXPANSION_OF_STATEMENT:,} operators and names "
-                f"in a statement, or {limits.EXPANSION:,} in all"
+                f"in a statement, or {self.allowance:,} in all"
             )
             self._refuse(self._culprit.fault(message, "Use a quantifier or a table in place of the repeats."))
 

@@ -131,8 +131,10 @@ class Checker:
                 raise Fault
             return binding.value
         statement = self.signature.statements.get(name.value)
-        homes = self.signature.homes.get(name.value, ())
-        if statement is None or expected in homes or (homes and not _stands_alone(statement)):
+        only_a_member = statement is None or (
+            name.value in self.signature.homes and not _stands_alone(statement)
+        )
+        if only_a_member or self.signature.has_member(expected, name.value):
             return self._member(name, scope, expected)
         return self._call(name, None, scope)
 
@@ -140,14 +142,14 @@ class Checker:
         homes = self.signature.homes.get(name.value, [])
         if not homes:
             raise self._unknown_name(name, scope, expected)
-        if len(homes) > 1 and expected not in homes:
+        sort = expected if self.signature.has_member(expected, name.value) else homes[0]
+        if len(homes) > 1 and not self.signature.has_member(expected, name.value):
             if isinstance(expected, Sort) and expected.named:
                 raise self.signature.no_member(name, expected)
             raise name.fault(
-                f"{name.cited} is ambiguous: it is a member of {' and of '.join(s.name for s in homes)}",
+                f"{name.cited} is ambiguous: it is a member of {' and of '.join(s.name for s in homes[:4])}",
                 "Use it as an argument, or compare it with a term whose sort is known.",
             )
-        sort = next((home for home in homes if home is expected), homes[0])
         position = self.signature.positions[sort][name.value]
         self.signature.references[name] = self.signature.member_tokens[sort][position]
         return tree.Constant(position, sort)

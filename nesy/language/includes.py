@@ -1,6 +1,6 @@
 """Finds files, follows their includes, and settles which statement holds for each name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -17,7 +17,9 @@ Repeatable = syntax.SortStatement | syntax.ParamStatement | syntax.SymbolStateme
 
 def locate(name: str | PathLike[str]) -> Path:
     """The file of that name, or else the bundled file of that bare name."""
-    path = Path(name).expanduser()
+    if "\n" in fspath(name):
+        raise file_error("<text>", "this is a text, not the name of a file", "Give it to `nesy.parse`.")
+    path = Path(name)
     if path.exists() and not path.is_dir():
         return path
     if bundled := _bundled(fspath(name)):
@@ -47,8 +49,8 @@ class Library:
         self.included: dict[Source, list[Source]] = {}  # in the order opened
         self.targets: dict[syntax.Statement, Source] = {}  # of each include
         self.complete = True  # else an unknown name may be declared in the file that is missing
+        self.size = 0  # characters
         self._by_path: dict[Path | None, Source] = {}
-        self._size = 0
         self._base: Source | None = None
 
     def extend(self, base: Source, source: Source) -> None:
@@ -61,8 +63,8 @@ class Library:
     def add(self, source: Source, depth: int = 0) -> None:
         self._by_path[source.path] = source
         self.included[source] = []
-        self._size += len(source.text)
-        if self._size > limits.TEXT_SIZE:
+        self.size += len(source.text)
+        if self.size > limits.TEXT_SIZE:
             self.faults.add(Span(source, 0, 0).fault(TOO_LARGE, TOO_LARGE_REMEDY))
             raise GiveUp
         for statement in parse(source, self.faults):
@@ -112,7 +114,7 @@ class Library:
             self._prevailing(repeats)
         return {name: self._prevailing(repeats) for name, repeats in declared.items()}
 
-    def _prevailing(self, repeats: list[syntax.Statement]) -> syntax.Statement:
+    def _prevailing(self, repeats: Sequence[syntax.Statement]) -> syntax.Statement:
         if len(repeats) == 1:
             return repeats[0]
         for statement in repeats:
@@ -136,8 +138,9 @@ class Library:
                         f"To give it a value, repeat it as `{_signature(other)}`.",
                     )
         if isinstance(outer, Repeatable) and outer.value is None:
-            valued = (each for each in ranked if isinstance(each, Repeatable) and each.value)
-            return next((each for each in valued if _signature(each) == _signature(outer)), outer)
+            valued = [each for each in repeats if isinstance(each, Repeatable) and each.value]
+            agreeing = [each for each in valued if _signature(each) == _signature(outer)]
+            return self._prevailing(agreeing) if agreeing else outer
         return outer
 
     def way_to(self, file: str, source: Source) -> Span:

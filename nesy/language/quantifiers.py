@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from nesy.errors import did_you_mean
-from nesy.language import syntax, types
+from nesy.language import limits, syntax, types
 from nesy.language.scope import Scope
 from nesy.language.signature import Signature
 from nesy.language.source import Fault
@@ -68,6 +68,10 @@ class Quantifiers:
         self.written: dict[Quantifier, syntax.Quantified] = {}  # where each came from, for warnings
 
     def check(self, written: syntax.Quantified, outer: Scope) -> Quantifier:
+        new = sum(len(bound_names(binder)) for binder in written.binders)
+        if max(len(outer.bindings), len(outer.taken)) + new > limits.NAMES_IN_SCOPE:
+            message = f"more names are bound here than the limit of {limits.NAMES_IN_SCOPE}"
+            raise written.keyword.fault(message, "Range over a sort of positions instead.")
         scope, variables, names = outer.inner(), [], set()
         settings = check_options(written.options, ("p", "alpha"), self.signature)
         for binder in written.binders:

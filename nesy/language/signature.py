@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import TypeGuard
 
-from nesy.errors import did_you_mean
+from nesy.errors import did_you_mean, nearest
 from nesy.language import limits, syntax
 from nesy.language.source import Fault, Faults, Span
 from nesy.language.tokens import Token, quote
@@ -71,6 +72,9 @@ class Signature:
         sorts = (name for name, statement in self.statements.items() if statement.keyword == "sort")
         return self.complete and all(name in self.sorts for name in sorts)
 
+    def has_member(self, type: Type | None, name: str) -> TypeGuard[Sort]:
+        return isinstance(type, Sort) and name in self.positions.get(type, ())
+
     def lookup(self, name: Token) -> syntax.Statement | None:
         statement = self.statements.get(name.value)
         if statement:
@@ -128,8 +132,10 @@ class Signature:
         return float(literal.value) if type is Numeric.REAL else literal.value
 
     def no_member(self, literal: Token, sort: Sort) -> Fault:
-        members = [quote(name) for name in self.positions[sort]]
-        remedy = did_you_mean(literal.text, members, f"Its members are: {listing(members) or 'none'}.")
+        members = list(self.positions[sort])
+        near = nearest(str(literal.value), members)
+        remedy = f"Its members are: {listing(members) or 'none'}."
+        remedy = remedy if near is None else f"Did you mean `{quote(near)}`?"
         return literal.fault(f"{literal.cited} is not a member of {sort.name}", remedy)
 
     def _sort(self, statement: syntax.SortStatement) -> Sort:

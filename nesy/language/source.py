@@ -15,6 +15,7 @@ from nesy.language import limits
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+LONGEST = 1000  # characters of a message, which may quote names of any length
 TOO_LARGE = f"the text is larger than the limit of {limits.TEXT_SIZE >> 20} MiB"
 TOO_LARGE_REMEDY = "Declare large tables without facts, and give them as data."
 
@@ -46,9 +47,13 @@ class Source:
             raise KBError([end.diagnostic("the file is not UTF-8 text", "Save it as UTF-8.")]) from None
 
     @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
     def line_starts(self) -> list[int]:
         """Where each line starts, and where one more would."""
-        return list(accumulate((len(line) + 1 for line in self.text.split("\n")), initial=0))
+        return list(accumulate((len(line) + 1 for line in self._lines), initial=0))
 
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, from 1."""
@@ -56,7 +61,7 @@ class Source:
         return line, offset - self.line_starts[line - 1] + 1
 
     def line(self, number: int) -> str:
-        return self.text[self.line_starts[number - 1] : self.line_starts[number] - 1]
+        return self._lines[number - 1]
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -98,6 +103,7 @@ class Span:
         line, column = self.source.position(self.start)
         text = self.source.line(line)
         length = min(self.end - self.start, len(text) - column + 1)
+        message, remedy = (words[:LONGEST] + " ..." * (len(words) > LONGEST) for words in (message, remedy))
         return Diagnostic(self.source.name, line, column, length, text, message, remedy, severity)
 
     def fault(self, message: str, remedy: str = "") -> "Fault":

@@ -1,6 +1,8 @@
 """Warnings: text that is sound, and probably not what its author means."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from nesy.errors import Diagnostic
@@ -10,7 +12,7 @@ from nesy.language.quantifiers import bound_names
 from nesy.language.source import Span
 from nesy.language.tokens import Token
 from nesy.logic import tree
-from nesy.logic.tree import TRUE, And, Atom, Formula, Iff, Implies, Not, Quantifier, substitute
+from nesy.logic.tree import TRUE, And, Atom, Formula, Iff, Implies, Not, Quantifier, substitute, type_of
 from nesy.recursion import deep_recursion
 
 SILENCER = re.compile(r"#\s*nesy:\s*ignore\b")
@@ -82,7 +84,7 @@ def _empty_exists(analysis: Analysis, occurrences: list[Occurrence]) -> Iterator
         if not (raised and isinstance(node, Quantifier) and node.kind == "exists"):
             continue
         witnessed = any(_witnesses(each, node) for each in _conjuncts(*given))
-        if not (node.guard is TRUE or witnessed or _solves_for_digits(node)):
+        if not (node.guard is TRUE or witnessed or _solves_for_digits(node) or _facts_suffice(node)):
             yield (
                 analysis.checker.quantifiers.written[node].keyword,
                 "this `exists` is false, with no gradient, wherever its guard admits no tuple",
@@ -97,6 +99,20 @@ def _solves_for_digits(exists: Quantifier) -> bool:
         case tree.Compare("==", tree.Arithmetic(), _) | tree.Compare("==", _, tree.Arithmetic()):
             return all(isinstance(variable.sort.members, range) for variable in exists.variables)
     return False
+
+
+def _facts_suffice(exists: Quantifier) -> bool:
+    """Whether the guard is a rel whose facts in the file give every outer tuple a partner."""
+    guard = exists.guard
+    if not isinstance(guard, Atom) or not guard.symbol.table:
+        return False
+    if Counter(guard.arguments) != Counter(guard.free):  # distinct variables, and nothing else
+        return False
+    outer = {
+        index: type_of(term) for index, term in enumerate(guard.arguments) if term not in exists.variables
+    }
+    covered = {tuple(fact[index] for index in outer) for fact in guard.symbol.table}
+    return len(covered) == math.prod(len(getattr(sort, "members", None) or ()) for sort in outer.values())
 
 
 def _conjuncts(*formulas: Formula) -> set[Formula]:

@@ -5,7 +5,8 @@ import pytest
 from nesy.errors import KBError
 from nesy.knowledge import load, parse
 
-BASE = "sort Class  param th = 0.5  param k = 1  rel seen(Class)  pred p(Class)  axiom a: forall c in Class: p(c)"
+BASE = """sort Class  param th = 0.5  param k = 1  rel seen(Class)  pred p(Class)
+axiom a: forall c in Class: p(c)"""
 
 
 @pytest.fixture
@@ -56,11 +57,12 @@ def test_includes_are_sought_beside_the_file_and_then_among_the_bundled(write, t
         ("func seen(Class): Int", "already declared"),
         ("rel seen(Class, Class)", r"(?s)another signature.*`rel seen\(Class\)`"),
         ("param th = 1 param th = 2", "already declared on line 1"),
+        ('include "left.kb" include "right.kb" sort Class param th = 2', "`Class` is already declared at"),
         ('include "left.kb" include "right.kb"', "right.kb:1:25: error: `th` is already declared at"),
     ],
 )
 def test_other_repeats_are_errors(write, top, message):
-    sibling = 'include "base.kb" param th = 1'
+    sibling = 'include "base.kb" param th = 1 sort Class = {x}'
     with pytest.raises(KBError, match=message):
         load(write(top=f'include "base.kb" {top}', base=BASE, left=sibling, right=sibling))
 

@@ -49,6 +49,13 @@ def test_definitions_that_explode_are_refused(monkeypatch):
     assert len(caught.value.diagnostics) == 1
 
 
+def test_the_number_of_bound_names():
+    names = ", ".join(f"x{i}" for i in range(limits.NAMES_IN_SCOPE))
+    parse(f"{HEAD} axiom t: forall {names} in A: a")
+    with pytest.raises(KBError, match="more names are bound here than the limit"):
+        parse(f"{HEAD} axiom t: forall {names} in A: exists y in A: a")
+
+
 def test_the_size_of_a_range():
     assert len(parse("sort S = 1..1000000000").sorts["S"]) == limits.RANGE_SIZE
     with pytest.raises(KBError, match="more members than the limit"):

@@ -7,7 +7,6 @@ from nesy.language.source import Source
 from nesy.language.tokens import FOREIGN, KEYWORDS, OPERATORS, PUNCTUATION, SYMBOLS, scan
 
 EVERYTHING = """
-include "smokers.kb"
 sort Step  sort Other  sort Level = -2..2  sort Kind = {plain, "blue+whale", "in",}
 param k = 2  param low = -1.5e-3
 func origin: Vector  func at(Step): Vector
@@ -18,13 +17,14 @@ pred raining  pred tag(Step, Level)  pred near(Real, Real)  pred _other(Other)
 def far(s: Step, limit: Real) = dist(2 * at(s) - origin, -origin) > limit * max(k, abs(low), 1)
 def wet = raining or not flag
 axiom first [weight = k]: ∀ s ∈ Step, l in Level, t = s + 1 where t < size(Step) ∧ ¬far(s, 3):
-    tag(s, l) → exists[p = 3, alpha = k] m in Level where m ≥ l - 1 % 2: tag(t, m) ↔ near(rank(plain, -1), low)
+    tag(s, l) → exists[p = 3, alpha = k] m in Level where m ≥ l - 1 % 2:
+        tag(t, m) ↔ near(rank(plain, -1), low)
 axiom second: forall diag(s in Step, o in Other), c in Kind where good(next(c)) or none(s) or c == "in":
     (wet <-> _other(o)) and (tag(s, 0) > 0.5 -> false)
 """
 _CONFORMANCE = (Path(__file__).parents[1] / "conformance.jsonl").read_text(encoding="utf-8").splitlines()
 SOUND = [
-    EVERYTHING.replace('include "smokers.kb"', ""),
+    EVERYTHING,
     *(json.loads(line)["kb"] for line in _CONFORMANCE[:30]),
 ]
 NOISE = [

@@ -86,7 +86,8 @@ def test_json_npz_and_safetensors_agree(tmp_path, expected):
         {"Person.csv": None, "age.csv": "Person,age\nann,2\nbob,3\ncy,1\n", "likes.csv": FOLDER["likes.csv"]},
         {"knows.csv": "ANN,Bob\nann,cy\n", "adult.csv": "ann\ncy\n", "._knows.csv": "\0", "notes.txt": ""},
         {
-            "likes.csv": "Truth;Note;Food;Person\n0,5;;ice cream;ann\n0,25;x;kale;ann\n0;;kale;cy\n0,125;;ice cream;cy"
+            "likes.csv": "Truth;Note;Food;Person\n0,5;;Ice_Cream;ann\n0,25;x;kale.;ann\n"
+            "0;;kale;cy\n0,125;;ice cream;cy"
         },
         {"sunny.csv": None, "Sunny.sigmoid.CSV": "0"},
     ],
@@ -112,6 +113,7 @@ def test_a_folder_of_csv_files_names_members(folder, expected, changes):
         ({"Person.csv": "ann\nbob\nann\n"}, "`ann` is listed twice"),
         ({"Person.csv": None, "age.csv": None, "knows.csv": "ann,bob\nann,cy"}, "may be a header or a row"),
         (dict.fromkeys(FOLDER) | {"knows.csv": "1,2\n2,3\n"}, "do not run from 0"),
+        (dict.fromkeys(FOLDER) | {"at.csv": "Person,x\nann,1\nTotal,1"}, "row of totals"),
     ],
 )
 def test_a_faulty_folder_is_refused_with_the_place(folder, changes, message):

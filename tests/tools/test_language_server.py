@@ -135,3 +135,12 @@ def test_formatting_and_the_outline(editor):
     assert [symbol.name for symbol in symbols] == ["A", "p"]
     editor.type("sort")
     assert not editor.ask("text_document_formatting", params)
+
+
+def test_colours(editor):
+    editor.type('sort A = {"😀", "b"}\n  # c')
+    tokens = editor.ask(
+        "text_document_semantic_tokens_full", lsp.SemanticTokensParams(editor.document())
+    ).data
+    places = [tuple(tokens[start : start + 3]) for start in range(0, len(tokens), 5)]
+    assert places == [(0, 0, 4), (0, 5, 1), (0, 2, 1), (0, 3, 4), (0, 6, 3), (1, 2, 3)]

@@ -15,8 +15,8 @@ def test_a_formula_reads_as_logic():
         "sort A pred is_p(A) axiom my_rule [weight = 2]: forall[p = 4] x in A where x != 0: not is_p(x)"
     )
     assert (
-        r"\item[{my\_rule (weight $2$)}] $\forall _{ p = 4 }\, x \in \textrm{A} \mid x \neq 0 \colon\allowbreak "
-        r"\lnot \textrm{is\_p} ( x )$"
+        r"\item[{my\_rule (weight $2$)}] $\forall _{ p = 4 }\, x \in \textrm{A} \mid x \neq 0 "
+        r"\colon\allowbreak \lnot \textrm{is\_p} ( x )$"
     ) in " ".join(to_latex(kb.text).split())
 
 

@@ -35,6 +35,9 @@ def test_the_same_formula_twice_does_not_make_a_variable_unused():
         ("forall x in A: (exists z in A where r(x, z): true) -> exists y in A where r(x, y): p(y)", False),
         ("forall x in A: not exists y in A where r(x, y): p(y)", False),
         ("exists y in A: p(y)", False),
+        ("exists y in B where t(y): p(y)  sort B = 0..1  rel t(B) = {1}", False),
+        ("forall x in B: exists y in B where t(x, y): p(y)  sort B = 0..1  rel t(B, B) = {(0, 1)}", True),
+        ("forall x in B: exists y in B where t(x, y): p(y)  sort B = 0..0  rel t(B, B) = {(0, 0)}", False),
         ("forall x in A: exists a, b in Digit where a + b == x: p(a) and p(b)  sort Digit = 0..9", False),
     ],
 )
