@@ -45,7 +45,9 @@ def module_text(kb: "KnowledgeBase", call: Call, compiled: Compiled) -> str:
         symbol: Form("ready" if symbol.kind == "pred" else encoding_of(symbol, None), 0, form.width)
         for symbol, form in situation.forms.items()
     }
-    sections = compiled.job.batch.plan(call.normalizer, replace(situation, forms=forms)).sections
+    # Any later call may give a param a fraction.
+    situation = replace(situation, forms=forms, fractional=frozenset(kb.params))
+    sections = compiled.job.batch.plan(call.normalizer, situation).sections
     lines = []
     for axiom, section, flag in zip(
         compiled.axioms, sections, compiled.complemented(call.normalizer), strict=True

@@ -65,7 +65,9 @@ class Fuzzy:
             return Dual(kind == "forall")
         if kind == "forall":
             return 1 - self._mean(self.forall, [1 - truth for truth in truths], p or self.p_forall)
-        return self._mean(self.exists, truths, p or self.p_exists)
+        mean = self._mean(self.exists, truths, p or self.p_exists)
+        # The complement of a mean just below 1 is all rounding, whatever the operators.
+        return kink(mean.value, *truths) if 1 - TIE < mean.value < 1 else mean
 
     def loss(self, values, weights):
         return self._mean(power_mean, [1 - value for value in values], self.p_sat, weights)

@@ -1,17 +1,19 @@
 """Breaks one line of an operator, a kernel or a rule, and expects the random trials to notice."""
 
+import functools
 import inspect
+import sys
 import textwrap
 from pkgutil import resolve_name
 
 import pytest
 
-from nesy.planner.tracing import template
 from tests.properties.test_planned_against_enumerated import SEEDS
 from tests.properties.trials import checked
 
+CACHED = type(functools.cache(print))
 MUTATIONS = [
-    ("semantics.builtin:Product.disjunction", "b, 1 - a", "b, 1 - b"),
+    ("semantics.builtin:Product.conjunction", "a * b", "a * a"),
     ("semantics.builtin:Lukasiewicz.conjunction", "torch.relu", "torch.abs"),
     ("semantics.aggregators:PowerMean.repeat", "times ** (1 / self.p)", "times"),
     ("semantics.aggregators:MeanOfLogs.lift", "LOG_FALSE", "-99.0"),
@@ -40,15 +42,22 @@ def mutate(monkeypatch, name, old, new):
     monkeypatch.setattr(function, "__code__", scope[function.__name__].__code__)
 
 
-@pytest.fixture
-def fresh_templates():
-    template.cache_clear()
+@pytest.fixture(autouse=True)
+def empty_caches():
+    """A cache would hide a mutant, or keep its results for later tests."""
+    modules = [
+        module for name, module in sys.modules.items() if name.startswith(("nesy.kernels", "nesy.planner"))
+    ]
+    cached = [each for module in modules for each in vars(module).values() if isinstance(each, CACHED)]
+    for each in cached:
+        each.cache_clear()
     yield
-    template.cache_clear()
+    for each in cached:
+        each.cache_clear()
 
 
 @pytest.mark.parametrize(("name", "old", "new"), MUTATIONS, ids=[name for name, _, _ in MUTATIONS])
-def test_a_mutant_is_caught(name, old, new, monkeypatch, fresh_templates):
+def test_a_mutant_is_caught(name, old, new, monkeypatch):
     mutate(monkeypatch, name, old, new)
     with pytest.raises((AssertionError, pytest.fail.Exception)):
         for _ in checked(SEEDS):

@@ -89,3 +89,9 @@ def test_a_join_on_a_member_of_an_empty_sort():
 
 def test_a_guard_that_is_solved_away_still_has_its_axis():
     check("forall i in A, j in B where (exists k in B: f(i) == k): q(i, j)", f=[0, 0], q=[[0.2], [0.4]])
+
+
+def test_exported_code_takes_a_fraction_for_a_whole_param():
+    kb, module = nesy.parse("sort A param k = 1 pred p(A) axiom a: exists i in A where i == k: p(i)"), {}
+    exec(kb.compile().to_python(), module)
+    assert [module["theory"](p=torch.ones(2), k=k).sat for k in (1, 0.5)] == [1, 0]
