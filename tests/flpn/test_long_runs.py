@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 from functools import cache
 
@@ -74,3 +75,14 @@ def test_runs_at_once_share_a_cold_cache_but_not_a_folder(data, unbroken, tmp_pa
     codes = finish(*[start(data, tmp_path / name, tmp_path / "cache") for name in ("a", "b", "b")])
     assert (codes[0], sorted(codes[1:])) == (0, [0, REFUSED])
     assert outcome(tmp_path / "a") == outcome(tmp_path / "b") == unbroken()
+
+
+def test_a_corrupt_image_is_named_and_the_same_command_works_once_it_is_gone(data, unbroken, tmp_path):
+    places = shutil.copytree(data, tmp_path / "data"), tmp_path / "run", tmp_path / "cache"
+    corrupt = tmp_path / "data/images/yeti/cut.png"
+    corrupt.write_bytes(corrupt.with_name("001.png").read_bytes()[:100])
+    assert finish(start(*places)) == [REFUSED]
+    assert f"{corrupt}: cannot read this image" in (tmp_path / "run.error").read_text()
+    corrupt.unlink()
+    assert finish(start(*places)) == [0]
+    assert outcome(tmp_path / "run") == unbroken()

@@ -67,13 +67,18 @@ class RunFolder:
             except OSError as error:
                 raise FlpnError(f"{self.path}: cannot write there: {error.strerror}.") from error
             self._refuse_if_taken(resume)  # again, now that no other process can begin
-            if self.is_begun:
+            if resumed := self.is_begun:
                 self._refuse_if_changed(begun, knowledge.kb.text)
             else:
                 files.write_text(self.path / records.BEGUN, begun.model_dump_json(indent=2))
             files.remove_partial_files(self.path)
             files.write_text(self.path / records.KNOWLEDGE, knowledge.kb.text)
-            yield
+            try:
+                yield
+            except FlpnError:
+                if not resumed:
+                    self._release_if_untrained()
+                raise
             for checkpoint in self.path.glob("checkpoint-*.safetensors"):
                 checkpoint.unlink()
 
@@ -105,6 +110,12 @@ class RunFolder:
         files.write_text(self.path / records.MODEL, model.model_dump_json(indent=2))
         files.write_text(self.path / records.CLASSES, classes.model_dump_json())
         files.write_json(self.path / records.METRICS, metrics | protocol)
+
+    def _release_if_untrained(self) -> None:
+        """So that the same command works once its input is mended, as when an image was corrupt."""
+        if not any(self.path.glob("*.safetensors")):
+            for name in (records.LOG, records.KNOWLEDGE, records.BEGUN):
+                (self.path / name).unlink(missing_ok=True)
 
     def _refuse_if_taken(self, resume: bool) -> None:
         if self.is_begun:
