@@ -1,5 +1,6 @@
 """Training in child processes, which are forked from one that has paid for the imports."""
 
+import gc
 import multiprocessing
 import os
 import resource
@@ -26,7 +27,7 @@ REFUSED, INTERRUPTED = 3, 4  # exit codes
 PATIENCE = 120  # seconds
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["flpn.training.api", "scipy.linalg", "torch._dynamo"])
+_context.set_forkserver_preload(["flpn.training.api", "nesy.theory", "torch._dynamo"])
 
 
 def kill():
@@ -61,6 +62,7 @@ def finish(*children):
 
 
 def _train(data, out, mishap, environment, settings):
+    gc.freeze()  # a collection would copy every page that the fork shares
     os.environ.update(environment)
     if torch.accelerator.is_available():
         os.environ["ACCELERATE_USE_CPU"] = "true"  # only there are results exact to the bit
