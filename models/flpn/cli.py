@@ -73,9 +73,9 @@ def demo(
     """Draw creatures, train on some kinds, and name the others. Nothing is downloaded."""
     from flpn.demo import run_demo
 
-    with progress.showing(), run_demo(out) as (run, findings):
-        _report(run, kept=out is not None)
-        for finding in findings:
+    with progress.showing(), run_demo(out) as shown:
+        _report(shown.run, kept=out is not None)
+        for finding in shown.findings():
             show(finding)
 
 

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -38,6 +38,7 @@ class Config(BaseModel):
     weights: str = "pretrained"  # or "random", or a file
     backbone_options: dict[str, bool | int | float | str] = {}
     image_size: PositiveInt = 224
+    crop: float | None = Field(None, gt=0, le=1)  # by default the backbone's own
     finetune: bool = False
     min_crop: float = Field(0.6, gt=0, le=1)
 
@@ -47,8 +48,11 @@ class Config(BaseModel):
     wordnet: bool = False
     attention_kb: bool = True
     without: tuple[str, ...] = ()
-    params: dict[str, float] = {"th_att": 1.0}
-    quantiles: dict[str, float] = {"th_sim": 0.995, "th_dis": 0.5}
+    params: dict[Literal["th_att", "th_sim", "th_dis"], float] = {"th_att": 1.0}
+    quantiles: dict[Literal["th_sim", "th_dis"], Annotated[float, Field(ge=0, le=1)]] = {
+        "th_sim": 0.995,
+        "th_dis": 0.5,
+    }
     semantics: Literal["product", "log", "lukasiewicz", "godel"] = "product"
     p_start: float = Field(2, ge=1)
     p_step: NonNegativeFloat = 0
@@ -123,7 +127,8 @@ def resolve(options: dict[str, Any]) -> Config:
     }
     for mode, overrides in modes.items():
         settings |= overrides if holds[mode] else {}
-    config = _checked(settings | options)
+    params = _checked(settings).params | options.get("params", {})
+    config = _checked(settings | options | {"params": params})
     if config.start == "closed-form" and config.score != "cosine":
         raise OptionError(
             f'The closed form needs score = "cosine". Set start = "random" for `{config.score}`.'

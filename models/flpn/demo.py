@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -15,51 +16,48 @@ from flpn.runs import Run
 from flpn.training.api import train
 
 
+class Demo:
+    """What a run does with the images of the unseen kinds."""
+
+    def __init__(self, run: Run, creatures: Creatures) -> None:
+        self.run = run
+        self.images = {
+            kind: sorted((creatures.folder / "images" / run.class_names[kind]).iterdir())
+            for kind in np.flatnonzero(~run.seen)
+        }
+        hits, shares = zip(*self._point(creatures), strict=True)
+        self.pointing, self.pointing_by_chance = np.mean(hits), np.mean(shares)
+
+    def _point(self, creatures: Creatures) -> Iterator[tuple[bool, float]]:
+        """For each part of each image: whether its map's peak touches it, and the share of cells that do."""
+        for kind, images in self.images.items():
+            for image, maps in zip(images, self.run.attend(images).maps, strict=True):
+                for part in np.flatnonzero(self.run.attributes[kind]):
+                    mask, side = creatures.mask(image, self.run.attribute_names[part]), maps.shape[-1]
+                    touched = mask.reshape(side, len(mask) // side, side, -1).any((1, 3))
+                    yield touched.flat[maps[part].argmax()], touched.mean()
+
+    def findings(self) -> Iterator[str]:
+        yield f"\nKinds that training never saw, named among all {len(self.run.seen)}:"
+        for kind, images in self.images.items():
+            name = self.run.class_names[kind]
+            right = [found.guesses[0] for found in self.run.predict(images) if found.name == name]
+            reasons = Counter(attribute for guess in right for attribute in guess.attributes).most_common(3)
+            because = ", by its " * bool(reasons) + ", ".join(attribute for attribute, _ in reasons)
+            yield f"  {name}: {len(right)} of {len(images)}{because}"
+        yield (
+            f"Attention peaks on the right part in {self.pointing:.0%} of cases; "
+            f"a random cell would in {self.pointing_by_chance:.0%}."
+        )
+
+
 @contextmanager
-def run_demo(out: Path | None) -> Iterator[tuple[Run, list[str]]]:
-    """The trained run, and what it shows. Without `out`, its files are removed afterwards."""
+def run_demo(out: Path | None, images_per_kind: int = 40, **settings: Any) -> Iterator[Demo]:
+    """Without `out`, the data and the run are removed afterwards."""
     with TemporaryDirectory(prefix="flpn-demo-") as scratch:
         folder = out or Path(scratch)
-        creatures = draw_creatures(folder / "creatures")
+        creatures = draw_creatures(folder / "creatures", images_per_kind=images_per_kind)
         say("Drew the creatures. Training on the seen kinds.")
-        run = train(folder / "creatures", folder / "run", config=CONFIGS / "demo.toml")
-        test = run.evaluate()
-        unseen = [
-            (image, label)
-            for image, label in zip(test.images, test.labels, strict=True)
-            if not run.seen[label]
-        ]
-        found, chance = pointing_game(run, creatures, unseen)
-        findings = [
-            *_naming(run, unseen),
-            f"Chance is {1 / len(run.seen):.0%} among all kinds, and {1 / (~run.seen).sum():.0%} for T1.",
-            f"Attention peaks on the right part in {found:.0%} of cases, and a random cell in {chance:.0%}.",
-        ]
-        yield run, findings
-
-
-def _naming(run: Run, labelled: list[tuple[Path, int]]) -> Iterator[str]:
-    yield "\nKinds that training never saw, named among all kinds:"
-    for kind in np.flatnonzero(~run.seen):
-        name = run.class_names[kind]
-        best = [
-            found.guesses[0] for found in run.predict(image for image, label in labelled if label == kind)
-        ]
-        right = [guess for guess in best if guess.name == name]
-        reasons = Counter(attribute for guess in right for attribute in guess.attributes).most_common(3)
-        because = ", by its " * bool(reasons) + ", ".join(attribute for attribute, _ in reasons)
-        yield f"  {name}: {len(right)} of {len(best)}{because}"
-
-
-def pointing_game(run: Run, creatures: Creatures, labelled: list[tuple[Path, int]]) -> tuple[float, float]:
-    """How often the peak of a present part's map touches that part, and how often any cell does."""
-    maps = run.attend(image for image, _ in labelled).maps
-    side = maps.shape[-1]
-    hits, shares = [], []
-    for (image, label), own in zip(labelled, maps, strict=True):
-        for part in np.flatnonzero(run.attributes[label]):
-            mask = creatures.mask(image, run.attribute_names[part])
-            touched = mask.reshape(side, len(mask) // side, side, -1).any((1, 3))
-            hits.append(touched.flat[own[part].argmax()])
-            shares.append(touched.mean())
-    return float(np.mean(hits)), float(np.mean(shares))
+        yield Demo(
+            train(creatures.folder, folder / "run", config=CONFIGS / "demo.toml", **settings), creatures
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import nesy
 import nesy_kb
@@ -54,7 +55,7 @@ class Knowledge:
 
 def assemble(config: Config, dataset: Dataset) -> Knowledge:
     members = {"Class": dataset.class_names, "Attribute": dataset.attribute_names}
-    kb = nesy.load(_choose_file(config, dataset), members=members)
+    kb = own = nesy.load(_choose_file(config, dataset), members=members)
     if config.wordnet:
         kb = _with_hierarchy(kb, dataset)
     if config.attention_kb and "attribute" in kb.axioms and "attends" not in kb.symbols:
@@ -70,15 +71,20 @@ def assemble(config: Config, dataset: Dataset) -> Knowledge:
     if not needs:
         raise FlpnError(f"{kb.name}: no axiom is left to train.")
     used = frozenset().union(*needs.values())
-    _check_symbols(kb, used)
+    # The user's own file comes last, because only its symbols know their lines in it.
+    _check_symbols({**kb.symbols, **own.symbols}, used, kb)
 
-    defaults = {_bundled(name) for name in ("flpn.kb", "flvn.kb")}
-    open_params = {name for name, file in kb.param_files.items() if str(file) in defaults}
-    for name in sorted(kb.params.keys() - open_params & {*config.params, *config.quantiles}):
+    return Knowledge(kb, tuple(needs), used, *_recipe_params(kb, config))
+
+
+def _recipe_params(kb: nesy.KnowledgeBase, config: Config) -> tuple[dict[str, float], dict[str, float]]:
+    """The recipe's values and quantiles, for the params that no file of the user's sets."""
+    overruled = ("flpn.kb", "flvn.kb", *(() if config.published_kb else BENCHMARK_FILES))
+    free = {name for name, file in kb.param_files.items() if str(file) in map(_bundled, overruled)}
+    for name in sorted({*config.params, *config.quantiles} & kb.params.keys() - free):
         say(f"`{name}` is {kb.params[name]:g}, as the knowledge base says.")
-    params = {name: value for name, value in config.params.items() if name in open_params}
-    quantiles = {name: q for name, q in config.quantiles.items() if name in open_params - params.keys()}
-    return Knowledge(kb, tuple(needs), used, params, quantiles)
+    params = {name: value for name, value in config.params.items() if name in free}
+    return params, {name: share for name, share in config.quantiles.items() if name in free - params.keys()}
 
 
 def _bundled(name: str) -> str:
@@ -129,9 +135,9 @@ def _lack(symbols: frozenset[str], kb: nesy.KnowledgeBase, config: Config, datas
     return None
 
 
-def _check_symbols(kb: nesy.KnowledgeBase, used: frozenset[str]) -> None:
+def _check_symbols(symbols: Mapping[str, Any], used: frozenset[str], kb: nesy.KnowledgeBase) -> None:
     problems = []
-    for symbol in (kb.symbols[name] for name in sorted(used)):
+    for symbol in (symbols[name] for name in sorted(used)):
         if symbol.name not in GROUNDED:
             if symbol.table is None:
                 remedy = did_you_mean(symbol.name, GROUNDED, f"flpn grounds {', '.join(GROUNDED)}.")
@@ -141,6 +147,6 @@ def _check_symbols(kb: nesy.KnowledgeBase, used: frozenset[str]) -> None:
         elif symbol.table is not None:
             problems.append(f"{symbol.place}: `{symbol.name}` comes from the data. Remove its table.")
     if "isOfMacro" in used and not kb.sorts["Macro"]:
-        problems.append(f"{kb.symbols['isOfMacro'].place}: `isOfMacro` needs members for the sort Macro.")
+        problems.append(f"{symbols['isOfMacro'].place}: `isOfMacro` needs members for the sort Macro.")
     if problems:
         raise FlpnError.of(problems)

@@ -22,7 +22,7 @@ from flpn.training.splits import Split
 
 AS_TRAINED = Blend()
 RESIDUALS = (1.0, 0.5, 0.25, 0.0)
-EVIDENCES = (0.0, 0.05, 0.1, 0.2)
+EVIDENCES = (0.0, 0.05, 0.1, 0.2, 0.4)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,8 @@ class Protocol:
 
     def run(self) -> None:
         baselines = {"closed_form": self.found.plain} | ({"start": self.choice} if self.choice else {})
-        scored = {name: self._baseline(choice) for name, choice in baselines.items()}
+        folds = [Fold(self.corpus, split) for split in self.folds]
+        scored = {name: self._baseline(choice, folds) for name, choice in baselines.items()}
         calibration = self._calibrate()
 
         say(f"Training on all {len(self.whole.train):,} training images.")
@@ -71,9 +72,9 @@ class Protocol:
         metrics["validation"] = calibration.validation | {name: folds for name, (_, folds) in scored.items()}
         self.folder.finish(fit, calibration.blend, calibration.gamma, metrics)
 
-    def _baseline(self, choice: Choice) -> tuple[Metrics, Metrics]:
+    def _baseline(self, choice: Choice, on: list[Fold]) -> tuple[Metrics, Metrics]:
         """A closed form's scores on the test images, and on the folds that the trained model is scored on."""
-        folds = [Fold(self.corpus, split).evaluate(choice) for split in self.folds]
+        folds = [fold.evaluate(choice) for fold in on]
         plain = self.config.model_copy(update={"score": "cosine", "gamma": None, "finetune": False})
         fit = Fit(self.corpus, self.knowledge, self.whole, choice, self.accelerator.device, plain)
         test = fit.evaluate_start().metrics(Calibration.on(folds).gamma)

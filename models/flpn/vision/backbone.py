@@ -1,13 +1,15 @@
 """Any timm CNN or ViT, seen as a source of one embedding and a grid of cells per image."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import timm
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from flpn.config import Config
 
 
 class Features(NamedTuple):
@@ -51,16 +53,16 @@ class Backbone(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, network: Any, image_size: int, strided: bool, options: Mapping[str, Any]) -> None:
+    def __init__(self, network: Any, config: Config) -> None:
         super().__init__()
         self.network = network.to(memory_format=torch.channels_last)
-        self.image_size = image_size
-        self.strided = strided
-        self.options = options  # what the network was built with
+        self.image_size, self.options = config.image_size, config.backbone_options
+        self.strided = config.strided and config.finetune
         self.has_class_token = getattr(network, "num_prefix_tokens", 0) > 0
-        self.preprocessing = timm.data.resolve_model_data_config(network) | {
-            "input_size": (3, image_size, image_size)
-        }
+        self.preprocessing = timm.data.resolve_model_data_config(network)
+        self.preprocessing["input_size"] = (3, self.image_size, self.image_size)
+        if config.crop:
+            self.preprocessing["crop_pct"] = config.crop
         for name, key in (("mean", "mean"), ("deviation", "std")):
             scale = 255 * torch.tensor(self.preprocessing[key]).view(-1, 1, 1)
             self.register_buffer(name, scale, persistent=False)

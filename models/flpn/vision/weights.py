@@ -25,9 +25,7 @@ def create_backbone(config: Config, load_weights: bool = True) -> Backbone:
                 network = _pretrained(config, known, options)
             else:
                 network = timm.create_model(config.backbone, **options)
-        backbone = Backbone(
-            network, config.image_size, config.strided and config.finetune, config.backbone_options
-        )
+        backbone = Backbone(network, config)
         backbone.widths()
     except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
         raise FlpnError(
