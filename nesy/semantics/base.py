@@ -57,7 +57,7 @@ class Semantics:
     true: ClassVar[float] = 1.0
     false: ClassVar[float] = 0.0
 
-    # Defaults at class level, so that a subclass may leave out `super().__init__()`.
+    # Defaults at class level, so that a subclass may change them, or leave out `super().__init__()`.
     p_forall: float = 2
     p_exists: float = 2
     p_sat: float = 2
@@ -68,16 +68,15 @@ class Semantics:
     def __init__(
         self,
         *,
-        p_forall: float = 2,
-        p_exists: float = 2,
-        p_sat: float = 2,
+        p_forall: float | None = None,
+        p_exists: float | None = None,
+        p_sat: float | None = None,
         implication: str | None = None,
         forall: str | Aggregator | None = None,
         exists: str | Aggregator | None = None,
     ) -> None:
-        self.p_forall = checked_p(p_forall, "p_forall")
-        self.p_exists = checked_p(p_exists, "p_exists")
-        self.p_sat = checked_p(p_sat, "p_sat")
+        for name, p in (("p_forall", p_forall), ("p_exists", p_exists), ("p_sat", p_sat)):
+            setattr(self, name, checked_p(getattr(self, name) if p is None else p, name))
         if implication is not None:
             self._implication = one_of("implication", implication, IMPLICATIONS)
             if implication in RESIDUAL_ONLY or not self.standard_negation:
@@ -86,7 +85,7 @@ class Semantics:
             self._forall = self._swapped("forall", forall, self._forall, extreme="min")
         if exists is not None:
             self._exists = self._swapped("exists", exists, self._exists, extreme="max")
-        if _power(self._forall, p_forall) != _power(self._exists, p_exists):
+        if _power(self._forall, self.p_forall) != _power(self._exists, self.p_exists):
             self.laws -= {Law.DUALITY}
 
     def _swapped(
@@ -106,7 +105,7 @@ class Semantics:
 
     def __init_subclass__(cls) -> None:
         if "laws" in vars(cls):
-            cls.laws = frozenset(cls.laws)
+            cls.laws = frozenset(map(Law, cls.laws))
         elif any(getattr(cls, name) is not getattr(_declarer(cls), name) for name in OPERATORS):
             cls.laws = frozenset()
 

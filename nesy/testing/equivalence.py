@@ -49,7 +49,8 @@ def check_equivalent(
         case = hypothesis.find(groundings(kb), lambda case: bool(difference(case)), settings=settings)
     except hypothesis.errors.NoSuchExample:
         return
-    tables = [f"  {name} = {table.form} {_shown(table.values)}" for name, table in case.tables.items()]
+    used = {name for theory in theories for name in theory.needs}
+    tables = [f"  {name} = {t.form} {_shown(t.values)}" for name, t in case.tables.items() if name in used]
     numbers = [f"  {name} = {number}" for name, number in (case.sizes | case.params).items()]
     head = f"`{left}` and `{right}` differ under {theories[0].semantics!r} in {difference(case)}, for"
     raise AssertionError("\n".join([head, *numbers, *tables]))

@@ -24,7 +24,8 @@ class Learning:
     vanishes: float  # the share where no operand has a gradient
     stuck_at: list[float] | None  # the least true of those
     one_operand: float  # the share where exactly one has
-    explodes_at: list[float] | None  # truths near 0 or 1 with a gradient above `STEEP`, or not finite
+    steepest: float  # the largest found near 0 and 1; infinite for one that is NaN
+    explodes_at: list[float] | None  # the truths there, if it is above `STEEP`
     explodes_by_logits: bool  # whether that is so behind a sigmoid too
 
 
@@ -45,11 +46,12 @@ def _learning(text: str, semantics: Semantics) -> Learning:
     _, slopes = _slopes(text, semantics, edges)
     if semantics.logarithmic:
         slopes = slopes.masked_fill(edges.frac() == 0, 0)  # a theory gives the logarithm of 0 no gradient
-    steepest = slopes.nan_to_num(torch.inf).amax(1)
+    steepest = slopes.nan_to_num(torch.inf, posinf=torch.inf).amax(1)
     return Learning(
         vanishes=flat.double().mean().item(),
         stuck_at=uniform[flat][values[flat].argmin()].round(decimals=2).tolist() if flat.any() else None,
         one_operand=(reached == 1).double().mean().item(),
+        steepest=steepest.max().item(),
         explodes_at=edges[steepest.argmax()].tolist() if steepest.max() > STEEP else None,
         explodes_by_logits=not (slopes * edges * (1 - edges) <= STEEP).all(),
     )

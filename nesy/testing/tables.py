@@ -1,5 +1,6 @@
 """Laws and learning, laid out for a terminal."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from rich import box
@@ -35,9 +36,10 @@ def in_detail(semantics: Semantics, verdicts: Mapping[Law, Verdict]) -> Iterator
     table = Table("", "vanishes", "one operand only", "explodes", box=box.SIMPLE_HEAD, show_edge=False)
     for name, learning in diagnose(semantics).items():
         stuck = f", as at {_truths(learning.stuck_at)}" if learning.stuck_at else ""
-        explodes = f"at {_truths(learning.explodes_at)}" if learning.explodes_at else "no"
+        size = f"{learning.steepest:.0e}" if math.isfinite(learning.steepest) else "not finite"
+        explodes = f"{size} at {_truths(learning.explodes_at)}" if learning.explodes_at else "no"
         if learning.explodes_at and not learning.explodes_by_logits:
-            explodes += ", but not by logits"
+            explodes += ", not by logits"
         table.add_row(name, f"{learning.vanishes:.0%}{stuck}", f"{learning.one_operand:.0%}", explodes)
     yield table
 

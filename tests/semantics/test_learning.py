@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from nesy.semantics import Product, Semantics
@@ -35,4 +37,4 @@ def test_a_gradient_that_is_not_finite_explodes_by_logits_too():
             return (1 - ((1 - a) ** 2 + (1 - b) ** 2).sqrt()).relu()
 
     learning = diagnose(Yager)["and"]
-    assert (learning.explodes_at, learning.explodes_by_logits) == ([1, 1], True)
+    assert (learning.steepest, learning.explodes_at, learning.explodes_by_logits) == (math.inf, [1, 1], True)

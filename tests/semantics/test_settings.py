@@ -30,6 +30,7 @@ def test_a_schedule_steps_until_it_stops():
             lambda: find_semantics(type("Yager", (Godel,), {"__init__": lambda self, w: None})),
             "argument: 'w'",
         ),
+        (lambda: type("Mine", (Godel,), {"laws": {"comutativity"}}), "not a valid Law"),
         (lambda: find_semantics(Semantics), "must define `conjunction"),
     ],
 )
@@ -52,6 +53,13 @@ def test_a_semantics_is_found_in_the_current_folder(tmp_path, monkeypatch):
 def test_its_settings_make_a_semantics_again(semantics):
     for again in (type(semantics)(**semantics.settings()), copy.deepcopy(semantics)):
         assert (repr(again), again.laws) == (repr(semantics), semantics.laws)
+
+
+def test_a_subclass_may_change_the_defaults():
+    class Strict(Product):
+        p_forall = 6
+
+    assert (Strict().forall().p, Strict(p_forall=3).forall().p, Strict().exists().p) == (6, 3, 2)
 
 
 def test_a_schedule_never_needs_a_new_plan():
