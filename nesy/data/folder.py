@@ -88,8 +88,9 @@ class Folder:
             for index, type in enumerate([*symbol.arguments, symbol.result]):
                 if isinstance(type, Sort) and type.members is None and type not in self.rosters:
                     names = mentioned.setdefault(type, {})
-                    for row, column in ((*each.arguments, *each.values)[index] for each in table):
-                        names.setdefault(loosely(row.cells[column]), row.cells[column])
+                    cells = ((*record.arguments, *record.values)[index] for record in table)
+                    for name in dict.fromkeys(row.cells[column] for row, column in cells):
+                        names.setdefault(loosely(name), name)
         for sort, names in mentioned.items():
             members = [name for name in names.values() if name]
             for total in (names[word] for word in TOTALS if word in names):

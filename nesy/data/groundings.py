@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 
 import nesy
+from nesy.collector import collector_paused
 from nesy.data.entries import Entry, read_json, read_npz, read_safetensors
 from nesy.data.folder import Folder
 from nesy.data.members import Roster
@@ -34,6 +35,7 @@ class Data(dict[str, Any]):
         self.members: dict[str, tuple[str, ...]] = {}  # as CSV files name them, for `nesy.load(members=...)`
 
 
+@collector_paused()
 def read_groundings(path: Path, declarations: Declarations, dtype: torch.dtype | None) -> Data:
     data = Data()
     if path.is_dir():

@@ -2,7 +2,6 @@
 
 from nesy.language import syntax
 from nesy.language.analysis import Analysis
-from nesy.language.quantifiers import bound_names
 from nesy.language.source import Span
 from nesy.language.tokens import Token, plain_text, scan
 
@@ -46,10 +45,8 @@ def describe(analysis: Analysis, name: Token) -> tuple[str, str] | None:
     declaration = declaration_of(analysis, name)
     if declaration is None:
         return (name.value, BUILTIN_HELP[name.value]) if name.value in BUILTIN_HELP else None
-    for written in analysis.checker.quantifiers.written.values():
-        for binder in written.binders:
-            if declaration in bound_names(binder):
-                return plain_text(binder), ""
+    if isinstance(declaration, Token) and (binder := analysis.checker.quantifiers.binders.get(declaration)):
+        return plain_text(binder), ""
     for statement in analysis.library.statements:
         if statement.source is declaration.source and statement.start < declaration.start < statement.end:
             if declaration is statement.name:

@@ -1,9 +1,9 @@
 """Runs the whole front end on a text, and keeps what the commands and the editor ask about."""
 
-import gc
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
+from nesy.collector import collector_paused
 from nesy.errors import Diagnostic, KBError
 from nesy.language import syntax, types
 from nesy.language.formulas import Checker
@@ -18,18 +18,6 @@ from nesy.logic.declarations import Axiom, Declarations, Definition
 from nesy.logic.symbols import Sort
 from nesy.logic.tree import Formula, Term
 from nesy.recursion import deep_recursion
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Parsing makes millions of objects and no cycles: the collector's passes would double its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Analysis:
@@ -52,7 +40,7 @@ class Analysis:
         self.checker = Checker(self.signature)
         self.definitions: dict[str, Definition] = {}
         self.axioms: dict[str, Axiom] = {}
-        with suppress(GiveUp), deep_recursion(), _collector_paused():
+        with suppress(GiveUp), deep_recursion(), collector_paused():
             self._run(self._settle(members or {}, base))
 
     @property

@@ -50,7 +50,7 @@ def _setting(key: str, written: Token, signature: Signature) -> Setting:
     return Param(written.value, number.type) if written.kind == "name" else number  # type: ignore[arg-type]
 
 
-def bound_names(binder: syntax.Binder) -> list[Token]:
+def _bound_names(binder: syntax.Binder) -> list[Token]:
     if isinstance(binder, syntax.Diagonal):
         return [name for ranging in binder.rangings for name in ranging.names]
     return binder.names if isinstance(binder, syntax.Ranging) else [binder.name]
@@ -66,26 +66,28 @@ class Quantifiers:
         self.signature, self.faults = signature, signature.faults
         self.formula, self.expression = formula, expression
         self.written: dict[Quantifier, syntax.Quantified] = {}  # where each came from, for warnings
+        self.binders: dict[Token, syntax.Binder] = {}  # of each bound name
 
     def check(self, written: syntax.Quantified, outer: Scope) -> Quantifier:
-        new = sum(len(bound_names(binder)) for binder in written.binders)
+        new = sum(len(_bound_names(binder)) for binder in written.binders)
         if max(len(outer.bindings), len(outer.taken)) + new > limits.NAMES_IN_SCOPE:
             message = f"more names are bound here than the limit of {limits.NAMES_IN_SCOPE}"
             raise written.keyword.fault(message, "Range over a sort of positions instead.")
         scope, variables, names = outer.inner(), [], set()
         settings = check_options(written.options, ("p", "alpha"), self.signature)
         for binder in written.binders:
-            for name in bound_names(binder):
+            for name in _bound_names(binder):
                 if name.value in names:
                     self.faults.add(
                         name.fault(f"{name.cited} is bound twice in one quantifier", "Rename one.")
                     )
                 names.add(name.value)
+                self.binders[name] = binder
             try:
                 variables += self._bind(binder, scope)
             except Fault as fault:
                 self.faults.add(fault)
-                for name in bound_names(binder):
+                for name in _bound_names(binder):
                     scope.bind(name, None)
         guard = None
         with self.faults.collecting():

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 
+from nesy.collector import collector_paused
 from nesy.errors import KBError
 from nesy.language import syntax
 from nesy.language.habits import starts_line
@@ -18,6 +19,7 @@ ENDS_OPERAND = ("name", "number", "string", ")", "true", "false")
 
 
 @deep_recursion()
+@collector_paused()
 def format_source(source: Source) -> str:
     """The text in the standard layout. It must parse, but its names and types need not be sound."""
     faults = Faults()

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from nesy.errors import Diagnostic
 from nesy.language import syntax
 from nesy.language.analysis import Analysis
-from nesy.language.quantifiers import bound_names
 from nesy.language.source import Span
 from nesy.language.tokens import Token
 from nesy.logic import tree
@@ -52,8 +51,7 @@ def _names(analysis: Analysis) -> Iterator[tuple[str, Token]]:
         yield statement.keyword, statement.name
         if isinstance(statement, syntax.DefStatement):
             yield from (("parameter", name) for name, _ in statement.parameters)
-    for written in analysis.checker.quantifiers.written.values():
-        yield from (("variable", name) for binder in written.binders for name in bound_names(binder))
+    yield from (("variable", name) for name in analysis.checker.quantifiers.binders)
 
 
 def _occurrences(analysis: Analysis) -> Iterator[Occurrence]:
