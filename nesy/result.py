@@ -26,7 +26,8 @@ def query(call: Call, compiled: Compiled, name: str, value: bool) -> Tensor:
         table = call.semantics.truth(table)
         if node.crisp and name not in compiled.declarations.definitions:
             return table > 0
-    return table.to(dtype) if table.is_floating_point() else table.clone()
+    kept = dtype if table.is_floating_point() else table.dtype
+    return table.to(kept, copy=True, memory_format=torch.contiguous_format)  # never a view of an input
 
 
 class Result:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
+import ltn
 import torch
 from torch import Tensor, nn
 
@@ -17,7 +18,7 @@ Baseline = Callable[[Any], Tensor]  # from the data, by attribute, to the loss
 Step = Callable[[], Tensor]
 
 EMBEDDING, HIDDEN = 16, 32
-BASELINE_TUPLES = 7e7  # the baselines need some tens of bytes for each
+BASELINE_TUPLES = {"cpu": 7e7, "cuda": 6e8}  # the baselines need some tens of bytes for each
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Case:
     by_hand: Baseline | None = None
     ltn: Baseline | None = None
     semantics: str = "product"
+    gpu_sizes: tuple[int, ...] = ()
     networks: bool = False  # each sigmoid table comes from a small network over learned embeddings
 
 
@@ -91,6 +93,7 @@ def contenders(case: Case, size: int, device: str = "cpu") -> dict[str, Step]:
                 data |= {
                     sort.name: n for sort, n in zip(symbols[name].arguments, given.source.shape, strict=True)
                 }
+    ltn.device = torch.device(device)
     theory = nesy.parse(case.kb).compile(case.semantics)
 
     def step(loss_of: Step) -> Step:
@@ -113,6 +116,6 @@ def contenders(case: Case, size: int, device: str = "cpu") -> dict[str, Step]:
         return step(run)
 
     steps = {"nesy": step(lambda: theory(**data).loss)}
-    if case.tuples(size) <= BASELINE_TUPLES:
+    if case.tuples(size) <= BASELINE_TUPLES[device]:
         steps |= {name: baseline(f) for name, f in (("by hand", case.by_hand), ("LTNtorch", case.ltn)) if f}
     return steps

@@ -1,5 +1,6 @@
 """FLPN's six axioms on a batch of 64 images. The size is the number of classes."""
 
+from dataclasses import replace
 from typing import Any
 
 import ltn
@@ -96,17 +97,14 @@ def _ltn(d: Any) -> Tensor:
     )
 
 
-_KB = 'include "flpn.kb"'
-CASES = [
-    Case("FLPN's six axioms", _KB, _data, (40, 150, 645), lambda c: IMAGES**2 * c, _by_hand, _ltn),
-    Case(
-        "FLPN's six axioms, log",
-        _KB,
-        _data,
-        (40, 150, 645),
-        lambda c: IMAGES**2 * c,
-        _by_hand_log,
-        None,
-        "log",
-    ),
-]
+_SIX = Case(
+    "FLPN's six axioms",
+    'include "flpn.kb"',
+    _data,
+    tuple(ATTRIBUTES),
+    lambda classes: IMAGES**2 * classes,
+    _by_hand,
+    _ltn,
+    gpu_sizes=(150, 645),
+)
+CASES = [_SIX, replace(_SIX, name=f"{_SIX.name}, log", by_hand=_by_hand_log, ltn=None, semantics="log")]

@@ -71,6 +71,6 @@ def added_bytes(name: str, size: int, contender: str, device: str) -> int:
         return pool.apply(_added_bytes, (name, size, contender))
 
 
-def measure(name: str, size: int, device: str, memory: bool) -> Measurement:
+def measure(name: str, size: int, device: str) -> Measurement:
     times = seconds(name, size, device)
-    return Measurement(name, size, times, {c: added_bytes(name, size, c, device) for c in times if memory})
+    return Measurement(name, size, times, {who: added_bytes(name, size, who, device) for who in times})

@@ -74,20 +74,18 @@ def _two_digits_ltn(d: Any) -> Tensor:
 def _edges(edges: int) -> dict[str, Any]:
     """A quarter as many nodes as edges, so the join has four times as many tuples as either relation."""
     nodes = edges // 4
-    relations = {name: nesy.tuples(torch.randint(nodes, (edges, 2))) for name in ("r", "s")}
+    keys = {name: torch.randint(nodes**2, (edges,)).unique() for name in ("r", "s")}
+    relations = {name: nesy.tuples(torch.stack([key // nodes, key % nodes], 1)) for name, key in keys.items()}
     return {"p": logits(nodes), "q": logits(nodes), **relations}
 
 
 def _join_by_hand(d: Any) -> Tensor:
-    nodes = len(d.p)
-    r, s = ((t[:, 0] * nodes + t[:, 1]).unique() for t in (d.r, d.s))
-    degree = torch.bincount(s // nodes, minlength=nodes)
-    counts = degree[r % nodes]
+    """It may rely on the edges being sorted and distinct."""
+    degree = torch.bincount(d.s[:, 0], minlength=len(d.p))
+    counts, first = degree[d.r[:, 1]], (degree.cumsum(0) - degree)[d.r[:, 1]]
     left = torch.repeat_interleave(counts)
-    right = (
-        torch.arange(len(left)) + ((degree.cumsum(0) - degree)[r % nodes] - counts.cumsum(0) + counts)[left]
-    )
-    return op.loss(op.forall(op.implies(d.p[(r // nodes)[left]], d.q[(s % nodes)[right]])))
+    right = torch.arange(len(left)) + (first - counts.cumsum(0) + counts)[left]
+    return op.loss(op.forall(op.implies(d.p[d.r[left, 0]], d.q[d.s[right, 1]])))
 
 
 TWO_DIGITS, THIRTY_DIGITS = [10, 1, 10, 1], [1] * 30
@@ -102,6 +100,7 @@ CASES = [
         lambda n: n**3,
         lambda d: op.loss(op.forall(op.implies(d.e[:, :, None] * d.e, d.e[:, None]))),
         _transitive_ltn,
+        gpu_sizes=(250, 800, 2000),
     ),
     Case(
         "three variables, no split",
@@ -111,6 +110,7 @@ CASES = [
         lambda n: n**3,
         lambda d: op.loss(op.forall(op.iff(d.e[:, :, None] * d.e, d.e[:, None]))),
         _unsplit_ltn,
+        gpu_sizes=(250, 800, 2000),
     ),
     Case(
         "two tables, cell by cell",
@@ -120,6 +120,7 @@ CASES = [
         lambda n: n**2,
         lambda d: op.loss(op.forall(op.iff(d.a, d.b))),
         _cellwise_ltn,
+        gpu_sizes=(10_000,),
     ),
     Case(
         "two-digit addition",
@@ -129,6 +130,7 @@ CASES = [
         lambda batch: batch * 10**4,
         _two_digits_by_hand,
         _two_digits_ltn,
+        gpu_sizes=(BATCH, 8192),
     ),
     Case(
         "sum of 30 digits, log",
@@ -146,6 +148,7 @@ CASES = [
         (10**4, 10**5, 10**6, 4 * 10**6),
         lambda edges: 4 * edges,
         _join_by_hand,
+        gpu_sizes=(10**6, 10**7),
     ),
     Case(
         "one labelled axiom",

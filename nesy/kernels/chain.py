@@ -1,7 +1,7 @@
 """Σ over the tuples with Σ cᵢ·vᵢ = target, as a chain of partial sums."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -29,11 +29,15 @@ class Link:
 
 
 @lru_cache(maxsize=256)
-def links(coefficients: tuple[int, ...], sizes: tuple[int, ...], at_most: bool) -> tuple[Link, ...]:
+def links(
+    coefficients: tuple[int, ...], sizes: tuple[int, ...], at_most: bool, modulus: int
+) -> tuple[Link, ...]:
     """Small coefficients go first, so that with place values only the carry is kept."""
     terms = list(zip(coefficients, sizes, strict=True))
     if at_most:
         terms += _slack(terms)
+    if modulus:
+        terms.append((modulus, _span(terms) // modulus + 1))
     order = sorted(range(len(terms)), key=lambda i: abs(terms[i][0]))
     spans = [abs(terms[i][0]) * (terms[i][1] - 1) for i in order]
     chain = []
@@ -44,11 +48,15 @@ def links(coefficients: tuple[int, ...], sizes: tuple[int, ...], at_most: bool) 
     return tuple(chain)
 
 
+def _span(terms: Iterable[tuple[int, int]]) -> int:
+    return sum(abs(coefficient) * (size - 1) for coefficient, size in terms)
+
+
 def _slack(terms: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """Digits that spell each gap between a sum and its bound in one way, and so turn ≤ into =."""
     ascending = sorted(abs(coefficient) for coefficient, _ in terms)
     places = sorted({1, *(math.gcd(*ascending[at:]) for at in range(len(ascending)))})
-    span = sum(abs(coefficient) * (size - 1) for coefficient, size in terms)
+    span = _span(terms)
     radices = [
         *(higher // place for place, higher in pairwise(places)),
         span // places[-1] + 1,
@@ -103,17 +111,26 @@ def _count(chain: Sequence[Link], sources: Sequence[Tensor]) -> Tensor:
 
 
 class Chain:
-    """The tuples with Σ cᵢ·vᵢ = target, or with `at_most` ≤ target. Variables count from 0."""
+    """The tuples with Σ cᵢ·vᵢ = target (≤ with `at_most`, ≡ with a `modulus`). Variables count from 0."""
 
     def __init__(
-        self, coefficients: tuple[int, ...], sizes: tuple[int, ...], target: Tensor, at_most: bool = False
+        self,
+        coefficients: tuple[int, ...],
+        sizes: tuple[int, ...],
+        target: Tensor,
+        at_most: bool = False,
+        modulus: int = 0,
     ) -> None:
         self.sizes, self.shape = sizes, target.shape
-        self.links = links(coefficients, sizes, at_most)
-        spans = [coefficient * (size - 1) for coefficient, size in zip(coefficients, sizes, strict=True)]
-        span = sum(map(abs, spans))
-        lowest = sum(part for part in spans if part < 0)
-        targets = (target - lowest if lowest else target).reshape(-1).clamp(-1, span if at_most else span + 1)
+        self.links = links(coefficients, sizes, at_most, modulus)
+        span = _span(zip(coefficients, sizes, strict=True))
+        lowest = sum(
+            min(coefficient, 0) * (size - 1) for coefficient, size in zip(coefficients, sizes, strict=True)
+        )
+        targets = (target - lowest if lowest else target).reshape(-1)
+        if modulus:  # one more variable tops the sum up to the largest number with that remainder
+            targets, span = targets % modulus + span // modulus * modulus, span + modulus
+        targets = targets.clamp(-1, span if at_most else span + 1)
         cells = [(link.width + (link is not self.links[-1])) * link.size for link in self.links[1:]]
         self._counts = None
         if (span + 3) * sum(cells) <= TABULATED_CELLS:

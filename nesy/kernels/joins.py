@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -25,13 +25,34 @@ def keys_of(sizes: Sequence[int], *lists: Sequence[Tensor]) -> list[Tensor]:
     return keys
 
 
+class Matches:
+    """The pairs (i, j) with left[i] == right[j], counted before they are listed."""
+
+    def __init__(self, left: Tensor, right: Tensor, ascending: bool = False, bound: float = math.inf) -> None:
+        """It helps to know that `right` is ascending, or that all keys lie in [0, bound)."""
+        right, self._order = (right, None) if ascending else right.sort(stable=True)
+        if bound <= 8 * (len(left) + len(right)):  # counting beats searching
+            per_key = torch.bincount(right, minlength=int(bound))
+            self._counts = per_key.index_select(0, left)
+            self._first = (per_key.cumsum(0) - per_key).index_select(0, left)
+        else:
+            self._first = torch.searchsorted(right, left.contiguous())
+            self._counts = torch.searchsorted(right, left.contiguous(), right=True) - self._first
+        self.count = int(self._counts.sum())
+
+    def pairs(self) -> tuple[Tensor, Tensor]:
+        left = torch.repeat_interleave(self._counts, output_size=self.count)
+        right = (self._first - self._counts.cumsum(0) + self._counts).index_select(0, left)
+        right += torch.arange(self.count, device=left.device)
+        return left, right if self._order is None else self._order.index_select(0, right)
+
+
 @dataclass
 class Tuples:
     """Distinct tuples of positions, in order."""
 
     columns: tuple[Tensor, ...]
     sizes: tuple[int, ...]
-    _orders: dict[tuple[int, ...], Tensor] = field(default_factory=dict, repr=False)
 
     @classmethod
     def distinct(cls, columns: Sequence[Tensor], sizes: Sequence[int]) -> "Tuples":
@@ -39,7 +60,7 @@ class Tuples:
         if not (keys[1:] > keys[:-1]).all():
             keys, order = keys.sort()
             order = order[torch.diff(keys, prepend=keys[:1] - 1) != 0]
-            columns = [column[order] for column in columns]
+            columns = [column.index_select(0, order) for column in columns]
         return cls(tuple(column.contiguous() for column in columns), tuple(sizes))
 
     def __len__(self) -> int:
@@ -58,24 +79,13 @@ class Tuples:
         """All pairs of a given row and one of ours whose columns `on` equal it."""
         sizes = [self.sizes[at] for at in on]
         own, wanted = keys_of(sizes, [self.columns[at] for at in on], columns)
-        in_order = on == tuple(range(len(on)))
-        if not in_order and on not in self._orders:
-            self._orders[on] = own.argsort(stable=True)
-        if 0 < math.prod(sizes) <= 8 * (len(own) + len(wanted)):  # counting beats searching
-            per_key = torch.bincount(own, minlength=math.prod(sizes))
-            counts, first = per_key[wanted], (per_key.cumsum(0) - per_key)[wanted]
-        else:
-            own, wanted = own if in_order else own[self._orders[on]], wanted.contiguous()
-            first = torch.searchsorted(own, wanted)
-            counts = torch.searchsorted(own, wanted, right=True) - first
-        if (rows := int(counts.sum())) > limit:
+        matches = Matches(wanted, own, ascending=on == tuple(range(len(on))), bound=math.prod(sizes))
+        if matches.count > limit:
             raise TooLargeError(
-                f"{what} joins {rows:,} tuples, and the memory budget allows {limit:,}. "
+                f"{what} joins {matches.count:,} tuples, and the memory budget allows {limit:,}. "
                 "Pass fewer tuples per call, or raise `memory` in `compile`."
             )
-        given = torch.repeat_interleave(counts, output_size=rows)
-        ours = torch.arange(rows, device=given.device) + (first - counts.cumsum(0) + counts)[given]
-        return given, ours if in_order else self._orders[on][ours]
+        return matches.pairs()
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Typed formulas as `.kb` text, for plans and messages."""
 
 import json
+from itertools import groupby
 
 from nesy.logic import tree
 from nesy.logic.symbols import Sort
@@ -67,7 +68,8 @@ def show(root: Node) -> str:
                 options = ", ".join(
                     f"{key} = {text(value)}" for key, value in (("p", p), ("alpha", alpha)) if value
                 )
-                binders = ", ".join(f"{variable.name} in {variable.sort.name}" for variable in variables)
+                groups = groupby(variables, key=lambda variable: variable.sort.name)
+                binders = ", ".join(f"{', '.join(v.name for v in group)} in {sort}" for sort, group in groups)
                 where = "" if guard is TRUE else f" where {text(guard, IFF)}"
                 return f"{kind}{f'[{options}]' if options else ''} {binders}{where}: {text(body)}", QUANTIFIER
         raise TypeError(f"no text for {type(node).__name__}")

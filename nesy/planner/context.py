@@ -217,8 +217,10 @@ class Context:
 
     # Steps
 
-    def record(self, rule: Rule, text: str, cells: int = 0) -> None:
-        self.steps.append(Step(rule, text, cells * self._repeats, self._depth))
+    def record(self, rule: Rule, text: str, cells: int = 0, multiplications: int = 0) -> None:
+        self.steps.append(
+            Step(rule, text, cells * self._repeats, self._depth, multiplications * self._repeats)
+        )
 
     @contextmanager
     def nested(self, repeats: int = 1) -> Iterator[None]:

@@ -13,7 +13,7 @@ from nesy.planner.chunking import chunked
 from nesy.planner.code import listed
 from nesy.planner.connectives import truth_of
 from nesy.planner.context import MATMUL_SPEEDUP
-from nesy.planner.equations import Linear, linear
+from nesy.planner.equations import Linear, congruence, linear
 from nesy.planner.frames import Axis, Frame, Value, expected, most, named, ordered
 from nesy.planner.gathering import within
 from nesy.planner.nodes import all_of
@@ -124,7 +124,10 @@ def contract(total: Total) -> Value | None:
     for pairing in pairings:
         context.spend(pairing.result, STEP_WEIGHT)
         text = f"[{named(pairing.left)}] × [{named(pairing.right)}] → [{named(pairing.result)}]"
-        total.record(Rule.CONTRACT, text + ", a matrix product" * pairing.is_matmul, most(pairing.work))
+        if pairing.is_matmul:
+            total.record(Rule.CONTRACT, f"{text}, a matrix product", most(pairing.result), most(pairing.work))
+        else:
+            total.record(Rule.CONTRACT, text, most(pairing.work))
     present = ordered(axis for value in values for axis in value.axes)
     outer, letter = total.remaining(present), _letters(axes)
     *inputs, output = (
@@ -171,7 +174,8 @@ def chain(total: Total) -> Value | None:
     """Σ where Σ cᵢ·vᵢ = t of Π fᵢ(vᵢ) is a convolution, taken one variable at a time."""
     context = total.context
     for conjunct in () if total.small else total.conjuncts:
-        equation = linear(conjunct, total.unknowns, context.situation.fractional)
+        given = conjunct, total.unknowns, context.situation.fractional
+        equation = linear(*given) or congruence(*given)
         if equation is None or len(equation.coefficients) < 3 - equation.at_most:
             continue
         variables = list(equation.coefficients)
@@ -182,7 +186,9 @@ def chain(total: Total) -> Value | None:
             sizes = tuple(context.bound(variable.sort) for variable in variables)
             steps = [
                 link.width * link.size
-                for link in links(tuple(equation.coefficients.values()), sizes, equation.at_most)
+                for link in links(
+                    tuple(equation.coefficients.values()), sizes, equation.at_most, equation.modulus
+                )
             ]
             if sum(steps) * context.costs.gain <= context.tuples(variables) < MOST_TUPLES:
                 return _chained(total, conjunct, equation, steps)
@@ -214,9 +220,8 @@ def _chained(total: Total, conjunct: Formula, equation: Linear, steps: list[int]
         listed(axis.size for axis in own),
         frame.expanded(target, batch),
     ]
-    partial_sums = frame.block.let(
-        f"Chain({', '.join(shape)}{', at_most=True' * equation.at_most})", "chain", gradient=False
-    )
+    shape += ["at_most=True"] * equation.at_most + [f"modulus={equation.modulus}"] * bool(equation.modulus)
+    partial_sums = frame.block.let(f"Chain({', '.join(shape)})", "chain", gradient=False)
     context.largest = max(context.largest, most(batch) * max(steps))
     total.record(
         Rule.CHAIN, f"partial sums over {named(own)} for {context.shown(conjunct)}", most(batch) * sum(steps)

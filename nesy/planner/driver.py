@@ -15,6 +15,7 @@ RULES = (
     contracting.chain,
     joining.solve,
     joining.group,
+    joining.match,
     joining.cases,
     gathering.shrink,
     contracting.independent,

@@ -1,7 +1,7 @@
 """Comparisons between integers, read as linear equations in some variables."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nesy.logic.symbols import Numeric, Sort
 from nesy.logic.tree import (
@@ -49,6 +49,7 @@ class Linear:
     coefficients: dict[Var, int]
     target: Term
     at_most: bool
+    modulus: int = 0  # if not 0, the two are equal only modulo this
 
 
 def _expand(term: Term, scale: int, unknowns: Collection[Var]) -> list[tuple[int, Term]]:
@@ -98,6 +99,17 @@ def linear(conjunct: Formula, unknowns: Collection[Var], fractional: Collection[
             rest.append((-scale, term))
     coefficients = {variable: scale for variable, scale in coefficients.items() if scale}
     return Linear(coefficients, _sum(rest), conjunct.operator != "==") if coefficients else None
+
+
+def congruence(conjunct: Formula, unknowns: Collection[Var], fractional: Collection[str]) -> Linear | None:
+    """A conjunct `sum % m == r` for constants m and r, as in a checksum."""
+    match conjunct:
+        case Compare("==", Arithmetic(("%",), (total, Constant(m))), Constant(r) as rest) | Compare(
+            "==", Constant(r) as rest, Arithmetic(("%",), (total, Constant(m)))
+        ) if 0 <= r < m and between_integers(conjunct, fractional):
+            equation = linear(Compare("==", total, rest), unknowns, fractional)
+            return equation and replace(equation, modulus=int(m))
+    return None
 
 
 def within(term: Term, sort: Sort) -> tuple[Formula, Formula]:

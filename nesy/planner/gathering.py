@@ -1,14 +1,11 @@
 """Rules that compute a guard's mask, and then evaluate the rest only where it holds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from nesy.logic.tree import Formula
-from nesy.planner.code import Block
 from nesy.planner.context import Context
 from nesy.planner.frames import (
     Axis,
-    Branch,
     Frame,
     Regrouped,
     Value,
@@ -144,23 +141,9 @@ def gather(total: Total) -> Value | None:
     threshold = MATMUL_DENSITY if inner else ROW_DENSITY if per_row >= ROW_CELLS else CELL_DENSITY
     if _work(total, total.pieces) * threshold < context.costs.small:
         return None
-    outer = total.remaining(total.axes)
-    result = context.code.name("total" if total.factors else "count")
-    blocks = []
-    for text, arm in (
-        (f"if under {threshold:.0%} of the {named(axes)} are admitted", gathered),
-        ("otherwise", lambda total: total.then(may_gather=False)),
-    ):
-        total.record(Rule.BRANCH, text)
-        branch = Branch(Block(context.code, frame.block), frame, frame.axis, masked=frozenset(axes))
-        with context.nested():
-            value = arm(replace(total, frame=branch))
-        branch.block.close(total.spread(value, branch, outer), result)
-        blocks.append(branch.block)
-    frame.block.add((result,), f"if density({mask.code}) < {threshold}:", *blocks)
-    if total.factors:
-        context.code.with_gradient.add(result)
-    return Value(result, tuple(outer))
+    text = f"under {threshold:.0%} of the {named(axes)} are admitted"
+    condition = f"density({mask.code}) < {threshold}"
+    return total.branch(axes, condition, text, gathered, lambda total: total.then(may_gather=False))
 
 
 def _is_symmetric(total: Total, axes: Sequence[Axis]) -> bool:

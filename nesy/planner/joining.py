@@ -7,14 +7,16 @@ from nesy.logic.symbols import Sort
 from nesy.logic.tree import Atom, Compare, Formula, Or, Term, Var, fresh, substitute, type_of
 from nesy.planner import lookups
 from nesy.planner.code import listed, quoted
-from nesy.planner.context import Context
-from nesy.planner.equations import solution
+from nesy.planner.context import BYTES_PER_ROW, Context
+from nesy.planner.equations import between_integers, solution
 from nesy.planner.frames import Axis, Frame, Regrouped, Value, expected, most, named, regrouped, rows_axis
 from nesy.planner.nodes import and_operands
 from nesy.planner.rules import Rule
 from nesy.planner.totals import Total
 
 MOST_CASES = 16
+MATCH_CALLS = 32  # sorting takes many calls, which only a large mask repays
+MATCH_SHARE = 16  # a listed pair costs about this many cells of a mask
 ROWS_PER_MEMBER = 4  # a guess at a sparse relation's size
 
 
@@ -70,6 +72,51 @@ def group(total: Total) -> Value | None:
                 )
                 return total.over_rows(child, total.without(conjunct))
     return None
+
+
+def match(total: Total) -> Value | None:
+    """Σ over x, y where f(x) = g(y) is a join on that key, if few pairs match."""
+    context, frame = total.context, total.frame
+    if not total.may_match or not context.situation.may_wait:
+        return None
+    for conjunct in total.conjuncts:
+        if not between_integers(conjunct, context.situation.fractional):
+            continue
+        assert isinstance(conjunct, Compare)
+        sides, axes = (conjunct.left, conjunct.right), frame.axes(conjunct)
+        if (
+            conjunct.operator == "=="
+            and len(axes) == 2
+            and all(len(frame.axes(side)) == 1 for side in sides)
+            and not total.summed.isdisjoint(axes)
+            and most(axes) > MATCH_CALLS * context.costs.small
+        ):
+            return _matched(total, conjunct, [frame.axes(side)[0] for side in sides])
+    return None
+
+
+def _matched(total: Total, conjunct: Compare, axes: list[Axis]) -> Value:
+    context, frame = total.context, total.frame
+    sides = zip((conjunct.left, conjunct.right), axes, strict=True)
+    keys = (
+        frame.expanded(lookups.as_tensor(context.value(side, frame), frame), [axis]) for side, axis in sides
+    )
+    matches = frame.block.let(f"Matches({', '.join(keys)})", "matches", named=True, gradient=False)
+    few = min(max(most(axes) // MATCH_SHARE, 4), context.situation.memory // (4 * BYTES_PER_ROW))
+
+    def joined(total: Total) -> Value:
+        columns = total.frame.block.unpack(f"{matches}.pairs()", [axis.name for axis in axes])
+        rows = rows_axis(
+            axes, f"{matches}.count", max(few, 1), ROWS_PER_MEMBER * max(a.expected for a in axes), "join"
+        )
+        total.record(Rule.MATCH, f"list {rows.name} by sorting on {show(conjunct)}", few)
+        child = regrouped(total.frame, rows, dict(zip(axes, columns, strict=True)))
+        return total.over_rows(child, total.without(conjunct))
+
+    text = f"at most {few:,} of the {named(axes)} have {show(conjunct)}"
+    return total.branch(
+        axes, f"{matches}.count <= {few}", text, joined, lambda total: total.then(may_match=False)
+    )
 
 
 def flattened(frame: Frame, axes: Sequence[Axis]) -> Regrouped:
@@ -129,7 +176,7 @@ def joined(context: Context, frame: Frame, atom: Atom) -> tuple[Regrouped, bool]
             f"{table}.join({listed(on)}, {', '.join(keys)}, {limit})", ["given", "found"]
         )
         positions = dict.fromkeys(known, given)
-        choice = f"[{ours}]"
+        choice = f".index_select(0, {ours})"
     for variable, at in unbound.items():
         column = positions[frame.axis[variable]] = block.let(
             f"{table}.columns[{at}]{choice}", variable.name, named=True

@@ -40,7 +40,9 @@ def position(context: Context, term: Term, sort: Sort, frame: Frame) -> Value:
             (axis,),
             counts_up=True,
         )
-    member = as_tensor(context.value(term, frame), frame)
+    member = context.value(term, frame)
+    if member.number:
+        return Value(f"{member.code} - {sort.low}" if sort.low else member.code, number=True)
     return frame.pointwise(f"{{}} - {sort.low}", "position", member) if sort.low else member
 
 
@@ -71,7 +73,12 @@ def _at_constants(context: Context, table: str, symbol: Symbol, places: list[Val
     whole = frame.block is context.root.block and not context.situation.forms[symbol].keyed
     if len(constant) == 1 and whole and table in context.code.with_gradient:
         dim = constant[0]
-        if context.constants[symbol, dim] > max(2, context.bound(symbol.arguments[dim]) // 8):  # type: ignore[arg-type]
+        used, members = context.constants[symbol, dim], context.bound(symbol.arguments[dim])  # type: ignore[arg-type]
+        if (
+            used > 2
+            and used * max(context.table_cells(symbol), context.costs.small)
+            > members * context.costs.small / 8
+        ):
             slices = frame.block.let(f"{table}.unbind({dim})", "slices", named=True, gradient=False)
             return frame.block.let(f"{slices}[{places[dim].code}]", context.code.stem(table), gradient=True)
     index = ", ".join(place.code if place.number else ":" for place in places)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from nesy.logic.tree import Atom, Constant, Formula, Node, Term, walk
+from nesy.logic.tree import Atom, Formula, Node, Term, walk
 from nesy.planner import namespace
 from nesy.planner.code import INDENT
 from nesy.planner.driver import Planner
@@ -64,7 +64,7 @@ def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation
         isinstance(o.node, Rows) or isinstance(_inner(o.node), Term) for o in outputs
     )
     atoms = (part for part in walk(*(output.node for output in outputs)) if isinstance(part, Atom))
-    places = {(a.symbol, at, t) for a in atoms for at, t in enumerate(a.arguments) if isinstance(t, Constant)}
+    places = {(a.symbol, at, t) for a in atoms for at, t in enumerate(a.arguments) if not t.free}
     planner.constants.update((symbol, at) for symbol, at, _ in places)
     steps, results = [], []
     for planner.code.section, output in enumerate(outputs):

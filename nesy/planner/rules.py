@@ -11,6 +11,7 @@ class Rule(Enum):
     SUPPORT = "support"  # a crisp operand of the body selects the tuples that add anything
     SOLVE = "solve"  # an equality determines a variable
     GROUP = "group"  # an equality determines an outer variable
+    MATCH = "match"  # an equality between two variables' keys
     JOIN = "join"  # a relation given as tuples
     CASES = "cases"  # an `or` in a guard becomes disjoint guards
     CHAIN = "chain"  # a linear guard becomes partial sums
@@ -29,3 +30,4 @@ class Step:
     text: str
     cells: int = 0  # computed, at most
     depth: int = 0
+    multiplications: int = 0  # inside a matrix product, which stores none of them

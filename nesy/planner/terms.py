@@ -46,7 +46,9 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
                 if sort.members is not None or not size
                 else f"{context.size(sort)} - 1"
             )
-            member = as_tensor(context.value(inner, frame), frame)
+            member = context.value(inner, frame)
+            if member.number:
+                return Value(f"max({sort.low}, min({member.code}, {last}))", number=True)
             return frame.pointwise(f"{{}}.clamp({sort.low}, {last})", sort.name.lower(), member)
         case Apply():
             return lookups.function(context, node, frame)

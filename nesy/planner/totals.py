@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from nesy.logic.tree import Formula, Var
-from nesy.planner.code import listed
+from nesy.planner.code import Block, listed
 from nesy.planner.connectives import truth_of
 from nesy.planner.context import Context
-from nesy.planner.frames import Axis, Frame, Regrouped, Value, most, named, ordered
+from nesy.planner.frames import Axis, Branch, Frame, Regrouped, Value, most, named, ordered
 from nesy.planner.nodes import all_of
 from nesy.planner.rules import Rule
 
@@ -29,6 +29,7 @@ class Total:
     has_matmul: bool = True
     shown: bool = True  # a mean's count mostly reuses the work of its total, so plans leave it out
     may_gather: bool = True
+    may_match: bool = True
     cases: int = 1  # how many totals the guard has been split into
 
     def then(self, **changes: object) -> Value:
@@ -54,9 +55,9 @@ class Total:
     def without(self, *conjuncts: Formula) -> tuple[Formula, ...]:
         return tuple(conjunct for conjunct in self.conjuncts if conjunct not in conjuncts)
 
-    def record(self, rule: Rule, text: str, cells: int = 0) -> None:
+    def record(self, rule: Rule, text: str, cells: int = 0, multiplications: int = 0) -> None:
         if self.shown:
-            self.context.record(rule, text, cells)
+            self.context.record(rule, text, cells, multiplications)
 
     def call(self, method: str, arguments: Iterable[object], axes: Iterable[Axis]) -> Value:
         text = f"{self.aggregator}.{method}({', '.join(map(str, arguments))})"
@@ -85,6 +86,26 @@ class Total:
         if not value.axes and not self.factors:
             value = frame.let(f"counts({value.code}, device)", "count")
         return frame.expanded(value, axes)
+
+    def branch(
+        self, axes: Sequence[Axis], condition: str, text: str, *arms: Callable[[Total], Value]
+    ) -> Value:
+        """The first arm if the condition on the tuples of `axes` holds at run time, else the second."""
+        context, frame = self.context, self.frame
+        outer = self.remaining(self.axes)
+        result = context.code.name("total" if self.factors else "count")
+        blocks = []
+        for header, arm in zip((f"if {text}", "otherwise"), arms, strict=True):
+            self.record(Rule.BRANCH, header)
+            branch = Branch(Block(context.code, frame.block), frame, frame.axis, masked=frozenset(axes))
+            with context.nested():
+                value = arm(replace(self, frame=branch))
+            branch.block.close(self.spread(value, branch, outer), result)
+            blocks.append(branch.block)
+        frame.block.add((result,), f"if {condition}:", *blocks)
+        if self.factors:
+            context.code.with_gradient.add(result)
+        return Value(result, tuple(outer))
 
     def over_rows(self, child: Regrouped, conjuncts: tuple[Formula, ...], times: str | None = None) -> Value:
         """The total in a frame of rows, folded back onto the outer axes that those rows replaced."""

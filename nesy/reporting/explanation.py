@@ -88,15 +88,14 @@ def _parts(plan: AxiomPlan) -> Iterator[tuple[str, list[str], str]]:
     yield "normal form", textwrap.wrap(plan.normal_form, TEXT_WIDTH, subsequent_indent="    "), "text"
     rules = ["  " * step.depth + step.rule.value for step in plan.section.steps]
     steps = [
-        f"{rule:{max(map(len, rules))}}  {step.text}" + f"  [{_cells(step.cells)}]" * bool(step.cells)
+        f"{rule:{max(map(len, rules))}}  {step.text}" + f"  ({_cells(step.cells)} cells)" * bool(step.cells)
         for rule, step in zip(rules, plan.section.steps, strict=True)
     ]
     yield "plan", steps or ["no quantifier of its own"], "text"
-    yield (
-        "cost",
-        [f"naive {_cells(plan.naive)} cells, planned at most {_cells(plan.planned)} in a step"],
-        "text",
-    )
+    cost = f"naive {_cells(plan.naive)} cells; planned {_cells(plan.planned)} at most in a step"
+    if multiplications := sum(step.multiplications for step in plan.section.steps):
+        cost += f", and {_cells(multiplications)} multiplications in matrix products"
+    yield "cost", textwrap.wrap(cost, TEXT_WIDTH, subsequent_indent="    "), "text"
     *lines, last = plan.section.lines
     yield "pytorch", [*lines, last + "  # 1 − truth" * plan.complemented], "code"
 

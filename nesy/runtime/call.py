@@ -170,7 +170,7 @@ class Call:
             return self._file_table(symbol)
         tensor = grounding.source
         if grounding.wrapper == "tuples":
-            return tables.relation(symbol, tensor, self._sizes(symbol.arguments), inputs.device)
+            return self._relation(symbol, tensor)
         if type(tensor) is nn.Parameter:
             tensor = tensor.clone()  # a report made after the optimiser's step must see this call's values
         encoding = tables.encoding_of(symbol, grounding.wrapper)
@@ -178,6 +178,16 @@ class Call:
         return tables.checked(
             symbol, encoding, tensor, inputs, validate=self.options.validate, may_wait=self.may_wait
         )
+
+    def _relation(self, symbol: Symbol, rows: Tensor) -> Table:
+        """A graph is often passed again unchanged, and comparing it is far cheaper than sorting it."""
+        key = self._sizes(symbol.arguments), self.inputs.device, rows.device, rows.dtype
+        kept = self.shared.relations.get(symbol)
+        if kept is None or kept[0] != key or not torch.equal(kept[1], rows):
+            with torch.inference_mode(False):
+                rows = rows.clone()
+                kept = self.shared.relations[symbol] = key, rows, tables.relation(symbol, rows, *key[:2])
+        return kept[2]
 
     def _sizes(self, sorts: Sequence[Any]) -> tuple[int, ...]:
         return tuple(map(self.size, sorts))

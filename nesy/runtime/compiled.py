@@ -29,7 +29,7 @@ def label_of(axiom: Axiom) -> str:
 
 
 class Compiled:
-    """It holds no weights and no data, so copies of a theory share it."""
+    """It holds no weights, so copies of a theory share it."""
 
     def __init__(self, declarations: Declarations, axioms: Sequence[Axiom]) -> None:
         self.declarations, self.axioms = declarations, axioms

@@ -42,12 +42,17 @@ def _check(call: Call, job: Job) -> dict[int, Tensor]:
     if not call.faulty and not job.may_fail:
         return {}
     suspects, batch = job.check(call.faulty.intersection(job.symbols))
-    flags = dict(zip(suspects, call.run(batch), strict=True)) if suspects else {}
+    # A check that reads no table, as of `t + 1` behind a guard, passes again for the same sizes and params.
+    passed = None if batch.symbols else (*call.inputs.sizes.items(), *call.inputs.params.values())
+    if not suspects or (passed is not None and passed == job.passed):
+        return {}
+    flags = dict(zip(suspects, call.run(batch), strict=True))
     if not call.options.validate:
         return flags
     for at, flag in flags.items():
         if flag:
             raise _diagnosis(call, job, at)
+    job.passed = passed
     return {}
 
 

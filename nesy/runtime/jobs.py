@@ -39,6 +39,7 @@ class Shared:
         self.normalizers: dict[Hashable, Normalizer] = {}
         self.latest: tuple[Semantics, Normalizer] | None = None
         self.file_tables: dict[Symbol, tuple[Hashable, Any]] = {}
+        self.relations: dict[Symbol, tuple[Hashable, Any, Any]] = {}  # the latest rows, and their table
         self.mark = cache(lambda symbol: Symbol("rel", f"{symbol.name} is faulty", symbol.arguments))
         self.arguments = cache(self._arguments)
 
@@ -76,6 +77,7 @@ class Job:
         casts = [part for part in parts if isinstance(part, Cast)]
         self.may_fail = bool(casts) or any(map(divisors, parts))
         self.whole_params = frozenset(part.name for part in walk(*casts) if isinstance(part, Param))
+        self.passed: Hashable = None
         self.demands = cache(self._demands)
         self.rows = cache(self._rows)
         self.check = cache(self._check)
