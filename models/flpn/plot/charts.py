@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from flpn.plot.pictures import address, colour
 from flpn.scores import Evaluation, harmonic_mean
@@ -58,6 +58,8 @@ def _over_epochs(logs: Sequence[Log], axiom: str, measure: str) -> str:
         top = 1 if measure == "truth" else max(1, axes.dataLim.ymax)
         axes.set(xlabel="epoch", ylabel="truth" if measure == "truth" else "tuples a step")
         axes.set_ylim(-0.04 * top, 1.06 * top)
+        if top > 1:
+            axes.yaxis.set_major_formatter(EngFormatter(sep=""))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
 
     return _chart(draw, 2.7, 1.7)
@@ -86,7 +88,7 @@ def calibration_charts(evaluations: Sequence[Evaluation | None]) -> list[str]:
     return [_chart(draw, 5, 3.4) for draw in (seen_against_unseen, mean_against_gamma) if curves]
 
 
-def _thinned(evaluation: Evaluation) -> tuple[np.ndarray, ...]:
+def _thinned(evaluation: Evaluation) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     turns = np.quantile(evaluation.curve()[0], np.linspace(0, 1, CURVE_POINTS))
     return evaluation.curve(np.sort(np.append(turns, evaluation.gamma)))
 
