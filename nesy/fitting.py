@@ -73,7 +73,7 @@ def _shape(pred: Symbol, sizes: Mapping[str, int]) -> list[int]:
                 f'List its members in the file, or give data such as {{"{sort.name}": 10}}.'
             )
         shape.append(sizes[sort.name] if sort.members is None else len(sort.members))
-    if not 0 <= math.prod(shape) <= CELL_LIMIT or min(shape, default=0) < 0:
+    if math.prod(shape) > CELL_LIMIT:
         raise TooLargeError(
             f"`{pred.declaration}` would be a table of shape {shape}, and the limit is {CELL_LIMIT:,} cells. "
             "Ground it with a network, from Python."

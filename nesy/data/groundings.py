@@ -76,6 +76,8 @@ def _grounding(entry: Entry, declarations: Declarations, dtype: torch.dtype) -> 
         return getattr(nesy, entry.form)(tensor) if entry.form else tensor
     numbers = _numbers(entry, entry.array)
     if entry.name in declarations.sorts:
+        if not numbers.ndim and numbers < 0:
+            raise entry.error("is a sort, so its size cannot be negative.")
         return _tensor(numbers, dtype) if numbers.ndim else _integers(entry, numbers).item()
     if numbers.ndim or not np.isfinite(numbers):
         raise entry.error("is a param, so it must be one number.")

@@ -143,6 +143,7 @@ def test_a_missing_truth_is_an_error_when_an_axiom_reads_it(folder):
         ('{"age": [1.5]}', "whole numbers"),
         ('{"favourite": ["kail"]}', "Did you mean `kale`"),
         ('{"knows": {"tuples": [[0, 1, 2]]}}', r"shape \[n, 2\]"),
+        ('{"Person": -1}', "cannot be negative"),
         ('{"th": [1]}', "one number"),
     ],
     ids=lambda text: text[:30],
