@@ -39,7 +39,7 @@ def in_detail(semantics: Semantics, verdicts: Mapping[Law, Verdict]) -> Iterator
         size = f"{learning.steepest:.0e}" if math.isfinite(learning.steepest) else "not finite"
         explodes = f"{size} at {_truths(learning.explodes_at)}" if learning.explodes_at else "no"
         if learning.explodes_at and not learning.explodes_by_logits:
-            explodes += ", not by logits"
+            explodes += "\nbut not by logits"
         table.add_row(name, f"{learning.vanishes:.0%}{stuck}", f"{learning.one_operand:.0%}", explodes)
     yield table
 

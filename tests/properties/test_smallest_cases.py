@@ -76,6 +76,11 @@ def test_a_row_of_zeros_keeps_its_gradient_when_variables_are_summed_one_by_one(
     )
 
 
+def test_a_mask_takes_no_gradient_from_a_truth_of_1():
+    formula = "forall i in A, j in B, k in A where t(i, j): q(k, j)"
+    check(formula, "godel", q=[[0.0], [0.5]], t=[[True], [True]])
+
+
 def test_a_factor_beside_an_empty_maximum_takes_no_gradient():
     formula = "exists i in A: exists j in B where s(j): p(i) and q(i, j)"
     check(formula, "godel", Costs(), p=[0.0], q=[[0.5]], s=[False])
