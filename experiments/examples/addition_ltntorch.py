@@ -1,16 +1,18 @@
 """The axioms of addition.kb in LTNtorch. Its predicates index a table, so the network runs once."""
 
+from functools import reduce
+
 import ltn
 import torch
 from ltn import fuzzy_ops
 from torch import Tensor
 
-AND = ltn.Connective(fuzzy_ops.AndProd(stable=False))
-FORALL = ltn.Quantifier(fuzzy_ops.AggregPMeanError(stable=False), "f")
-EXISTS = ltn.Quantifier(fuzzy_ops.AggregPMean(stable=False), "e")
 
-
-def loss(logits: Tensor, totals: Tensor, sharpness: float) -> Tensor:
+def loss(logits: Tensor, totals: Tensor, sharpness: float, stable: bool = True) -> Tensor:
+    """`stable` is LTNtorch's default. Without it this is nesy's `product`, but training can end in NaN."""
+    both = ltn.Connective(fuzzy_ops.AndProd(stable))
+    forall = ltn.Quantifier(fuzzy_ops.AggregPMeanError(2, stable), "f")
+    exists = ltn.Quantifier(fuzzy_ops.AggregPMean(sharpness, stable), "e")
     s = ltn.Variable("s", torch.arange(len(totals)))
     tables = logits.softmax(-1).flatten(1, 2).unbind(1)
     digits = [ltn.Variable(f"d{i}", torch.arange(10)) for i in range(len(tables))]
@@ -20,9 +22,7 @@ def loss(logits: Tensor, totals: Tensor, sharpness: float) -> Tensor:
         return ltn.Predicate(func=lambda s, d: table[s[:, 0].long(), d[:, 0].long()])(s, digit)
 
     def adds_up(s: ltn.Variable, *digits: ltn.Variable) -> Tensor:
-        return sum(w * d.value for w, d in zip(weights, digits, strict=True)) == totals[s.value.long()]
+        return totals[s.value.long()].eq(sum(w * d.value for w, d in zip(weights, digits, strict=True)))
 
-    body, *others = map(shows, tables, digits)
-    for atom in others:
-        body = AND(body, atom)
-    return 1 - FORALL(s, EXISTS(digits, body, cond_vars=[s, *digits], cond_fn=adds_up, p=sharpness)).value
+    body = reduce(both, map(shows, tables, digits))
+    return 1 - forall(s, exists(digits, body, cond_vars=[s, *digits], cond_fn=adds_up)).value

@@ -9,7 +9,7 @@ import nesy
 from experiments.examples.common import Figures, minimize, mlp, show
 
 KB = nesy.load(Path(__file__).with_suffix(".kb"))
-WIDTH = 8
+PEOPLE, WIDTH = 14, 8
 QUESTIONS = ("unscreened_smokers_are_ill", "unscreened_others_are_ill", "friendship_is_transitive")
 
 
@@ -25,7 +25,7 @@ class OfPairs(nn.Module):
 def run(seed: int, steps: int = 200) -> Figures:
     torch.manual_seed(seed)
     theory = KB.compile().bind(
-        Person=nn.Parameter(torch.randn(len(KB.sorts["Person"]), WIDTH)),
+        Person=nn.Parameter(torch.randn(PEOPLE, WIDTH)),
         smokes=nesy.sigmoid(mlp(WIDTH, 1)),
         cancer=nesy.sigmoid(mlp(WIDTH, 1)),
         friends=nesy.sigmoid(OfPairs()),

@@ -23,7 +23,7 @@ def solved_grid() -> Tensor:
 
 def deal(train: Digits) -> tuple[Tensor, Tensor]:
     """Labelled images [digit, n, ...] and boards [board, 81, ...]. No image is used twice."""
-    piles = [train.images[train.labels == digit] for digit in KB.sorts["Digit"]]
+    piles = [train.images[train.labels == digit] for digit in range(1, 10)]
     boards = (min(map(len, piles)) - LABELS_PER_DIGIT) // 9
     dealt = torch.stack([pile[torch.randperm(len(pile))[: LABELS_PER_DIGIT + 9 * boards]] for pile in piles])
     labelled, *hands = dealt.split([LABELS_PER_DIGIT] + [9] * boards, 1)
