@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from nesy.errors import did_you_mean
-from nesy.planner.situation import DEFAULT_MEMORY, Costs
+from nesy.planner.situation import Costs
 from nesy.reporting.explanation import Explanation, explain
 from nesy.reporting.export import module_text
 from nesy.result import Result, query
@@ -88,7 +88,7 @@ class Theory(nn.Module):
         self.axioms = tuple(_chosen(kb, only, without))
         self.groundings = Bound()
         self.semantics = semantics
-        self._options = Options(validate, DEFAULT_MEMORY if memory is None else int(memory), Costs())
+        self._options = Options(validate, memory and int(memory), Costs())
         self._compiled = Compiled(kb.declarations, [kb.declarations.axioms[name] for name in self.axioms])
 
     @property

@@ -31,7 +31,9 @@ def row(found: Measurement) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-HEADER = "| Work | Size | nesy, ms | By hand, ms | LTNtorch, ms | Added MiB, same order |\n|---|--:|--:|--:|--:|--:|"
+HEADER = """\
+| Work | Size | nesy, ms | By hand, ms | LTNtorch, ms | Added MiB, same order |
+|---|--:|--:|--:|--:|--:|"""
 
 
 def loading_table(times: Iterable[tuple[str, float]]) -> str:

@@ -11,6 +11,7 @@ from torch.overrides import wrap_torch_function
 from nesy.kernels.basics import Dims, cheap_to_read, in_type, widest
 
 NATIVE_CELLS = 1 << 15  # up to here `vector_norm` is precise, and its one call beats several faster ones
+GPU_NATIVE_CELLS = 1 << 22
 SAFE_P = 7  # up to here, whatever float64 loses has a p-th root below float32's smallest number
 
 
@@ -29,30 +30,32 @@ def finite_peak(x: Tensor, dims: Dims) -> Tensor:
     return largest(x.detach(), dims, True, empty=0.0).nan_to_num(neginf=0.0)
 
 
+def _plain_norm(x: Tensor, dims: Dims) -> Tensor:
+    if dims == (x.ndim - 1,) and x.shape[-1] <= NATIVE_CELLS:
+        return torch.linalg.vector_norm(x, 2, dims)
+    return (x * x).sum(dims).sqrt_()
+
+
 class _Norm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, dims: Dims, p: float) -> Tensor:
         tiny = torch.finfo(x.dtype).tiny
-        norms = None
-        if p == 2 and cheap_to_read(x):
-            squares = (x * x).sum(dims, keepdim=True)
-            norms = squares.sqrt_() if least(squares) > tiny**0.5 else None
-        if norms is None:
+        norms = _plain_norm(x, dims) if p == 2 and cheap_to_read(x) else None
+        ctx.plain = norms is not None and least(norms) > tiny**0.25
+        if norms is None or not ctx.plain:
             scale = largest(x, dims, True).clamp(min=tiny)
-            norms = (x / scale).pow_(p).sum(dims, keepdim=True).pow_(1 / p).mul_(scale)
-        ctx.kept, ctx.p = norms.shape, p
-        norms = norms.squeeze(dims).clone()
+            norms = (x / scale).pow_(p).sum(dims).pow_(1 / p).mul_(scale.squeeze(dims))
+        ctx.kept, ctx.p = [1 if dim in dims else size for dim, size in enumerate(x.shape)], p
         ctx.save_for_backward(x, norms)
         return norms
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         x, norms = ctx.saved_tensors
-        shares = x / norms.view(ctx.kept).clamp(min=torch.finfo(x.dtype).tiny)
-        if ctx.p != 2:
-            shares = shares.pow(ctx.p - 1)
-        grad = grad.reshape(ctx.kept)
-        return shares * grad if torch.is_grad_enabled() else shares.mul_(grad), None, None
+        if ctx.plain:
+            return x * (grad / norms).reshape(ctx.kept), None, None
+        shares = x / norms.reshape(ctx.kept).clamp(min=torch.finfo(x.dtype).tiny)
+        return (shares if ctx.p == 2 else shares.pow(ctx.p - 1)) * grad.reshape(ctx.kept), None, None
 
 
 def norm(x: Tensor, dims: Dims, p: float) -> Tensor:
@@ -61,7 +64,8 @@ def norm(x: Tensor, dims: Dims, p: float) -> Tensor:
         return x
     if p == 1:
         return x.sum(dims)
-    if x.numel() <= (NATIVE_CELLS if p == 2 or not cheap_to_read(x) else NATIVE_CELLS // 16):
+    native = GPU_NATIVE_CELLS if not cheap_to_read(x) else NATIVE_CELLS if p == 2 else NATIVE_CELLS // 16
+    if x.numel() <= native:
         if x.dtype == torch.float32 and len(dims) == x.ndim and cheap_to_read(x):
             total = torch.linalg.vector_norm(x, p)
             if 1e-24 ** (1 / p) < total.item() < math.inf:  # then no term that matters has underflowed

@@ -30,8 +30,10 @@ class Matches:
 
     def __init__(self, left: Tensor, right: Tensor, ascending: bool = False, bound: float = math.inf) -> None:
         """It helps to know that `right` is ascending, or that all keys lie in [0, bound)."""
-        right, self._order = (right, None) if ascending else right.sort(stable=True)
-        if bound <= 8 * (len(left) + len(right)):  # counting beats searching
+        self._order: Tensor | None = None
+        if not ascending:
+            right, self._order = right.sort(stable=True)
+        if 0 < bound <= 8 * (len(left) + len(right)):  # counting beats searching
             per_key = torch.bincount(right, minlength=int(bound))
             self._counts = per_key.index_select(0, left)
             self._first = (per_key.cumsum(0) - per_key).index_select(0, left)
@@ -57,7 +59,12 @@ class Tuples:
     @classmethod
     def distinct(cls, columns: Sequence[Tensor], sizes: Sequence[int]) -> "Tuples":
         (keys,) = keys_of(sizes, columns)
-        if not (keys[1:] > keys[:-1]).all():
+        if (keys[1:] > keys[:-1]).all():
+            return cls(tuple(column.contiguous() for column in columns), tuple(sizes))
+        if math.prod(sizes) <= 32 * len(keys):  # marking beats sorting
+            marks = keys.new_zeros(math.prod(sizes), dtype=torch.bool).index_fill_(0, keys, True)
+            columns = marks.view(*sizes).nonzero().unbind(1)
+        else:
             keys, order = keys.sort()
             order = order[torch.diff(keys, prepend=keys[:1] - 1) != 0]
             columns = [column.index_select(0, order) for column in columns]

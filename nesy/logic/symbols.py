@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Literal
 
 
@@ -51,6 +52,11 @@ class Symbol:
     # The file's table, from coded arguments to a coded member or a number (True for a fact).
     table: Mapping[tuple[int, ...], float] | None = None
     place: str = ""
+
+    @cached_property
+    def sorts(self) -> tuple[Sort, ...]:
+        """The arguments that are sorts: all of them, if it can be a table."""
+        return tuple(argument for argument in self.arguments if isinstance(argument, Sort))
 
     @property
     def declaration(self) -> str:

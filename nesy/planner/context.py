@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 
 from nesy.logic.printing import show
@@ -18,10 +19,11 @@ from nesy.planner.normal import Normalizer
 from nesy.planner.rules import Rule, Step
 from nesy.planner.situation import DEFAULT_MEMORY, Situation
 
-BYTES_PER_CELL = 12  # a float32, its gradient and a temporary
+BYTES_PER_CELL = 6  # a float32, and a share of the gradients and temporaries that live beside it
 BYTES_PER_ROW = 64  # of a join: a few int64 columns
 JOIN_SHARE = 16  # joins are not chunked, and may take this many times the budget
 MATMUL_SPEEDUP = 32
+GPU_CALL = 1024  # a GPU computes this many times more cells than a CPU in the time of a call
 
 
 def most_rows(memory: int) -> int:
@@ -34,6 +36,8 @@ class Context:
 
     def __init__(self, normalizer: Normalizer, situation: Situation, reserved: Iterable[str]) -> None:
         self.normalizer, self.situation, self.costs = normalizer, situation, situation.costs
+        if not situation.on_cpu:
+            self.costs = replace(self.costs, small=self.costs.small * GPU_CALL)
         self.code = Code(reserved)
         self.root = Frame(Block(self.code))
         self.term_gradients = False
@@ -87,7 +91,7 @@ class Context:
         return expected(outer) <= slack * inner or self.joins_outward(node)
 
     def _roomy(self) -> int:
-        return self.situation.memory // (8 * BYTES_PER_CELL)
+        return self.situation.memory // (16 * BYTES_PER_CELL)
 
     def is_leaf(self, node: Node, frame: Frame) -> bool:
         """Whether it is no larger than a dense table that it reads."""
@@ -140,7 +144,7 @@ class Context:
         form = self.situation.forms[symbol]
         if form.keyed or form.encoding == "tuples":
             return 0
-        return math.prod(self.bound(sort) for sort in symbol.arguments if isinstance(sort, Sort))
+        return math.prod(self.bound(sort) for sort in symbol.sorts)
 
     def is_sparse(self, conjunct: Formula) -> bool:
         return isinstance(conjunct, Atom) and self.situation.forms[conjunct.symbol].encoding == "tuples"
@@ -190,7 +194,7 @@ class Context:
         return self._spent + cells * weight * BYTES_PER_CELL <= self.situation.memory
 
     def chunk_size(self, weight: int) -> int:
-        return max(1, min(self.chunk_cells, self.situation.memory // (4 * weight * BYTES_PER_CELL)))
+        return max(1, min(self.chunk_cells, self.situation.memory // (2 * weight * BYTES_PER_CELL)))
 
     def spend(self, axes: Sequence[Axis], weight: int) -> None:
         """Counts what backward will keep, so that many axioms together stay within the budget."""

@@ -131,8 +131,8 @@ def contract(total: Total) -> Value | None:
     present = ordered(axis for value in values for axis in value.axes)
     outer, letter = total.remaining(present), _letters(axes)
     *inputs, output = (
-        "".join(map(letter.get, group)) for group in (*(value.axes for value in values), outer)
-    )  # type: ignore[arg-type]
+        "".join(letter[axis] for axis in group) for group in (*(value.axes for value in values), outer)
+    )
     path = listed(pairing.positions for pairing in pairings)
     network = context.root.block.let(f'contraction("{",".join(inputs)}->{output}", {path})', "order")
     return total.finish(

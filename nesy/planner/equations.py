@@ -91,7 +91,7 @@ def linear(conjunct: Formula, unknowns: Collection[Var], fractional: Collection[
     parts = _expand(conjunct.left, sign, unknowns) + _expand(conjunct.right, -sign, unknowns)
     entangled = frozenset().union(*(term.free for _, term in parts if not isinstance(term, Var)))
     coefficients: dict[Var, int] = {}
-    rest = [(-1, integer(1))] if conjunct.operator in ("<", ">") else []
+    rest: list[tuple[int, Term]] = [(-1, integer(1))] if conjunct.operator in ("<", ">") else []
     for scale, term in parts:
         if isinstance(term, Var) and term in unknowns and term not in entangled:
             coefficients[term] = coefficients.get(term, 0) + scale

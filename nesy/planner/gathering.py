@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from nesy.logic.tree import Formula
+from nesy.logic.tree import Formula, Node
 from nesy.planner.context import Context
 from nesy.planner.frames import (
     Axis,
@@ -45,7 +45,7 @@ def within(frame: Frame, conjuncts: Sequence[Formula], axes: Sequence[Axis]) -> 
     return [conjunct for conjunct in conjuncts if set(frame.axes(conjunct)) <= set(axes)]
 
 
-def _quantified(context: Context, pieces: Sequence[Formula]) -> bool:
+def _quantified(context: Context, pieces: Sequence[Node]) -> bool:
     return any(isinstance(part, Aggregate | Some) for piece in pieces for part in context.inside(piece))
 
 

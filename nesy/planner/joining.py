@@ -15,7 +15,7 @@ from nesy.planner.rules import Rule
 from nesy.planner.totals import Total
 
 MOST_CASES = 16
-MATCH_CALLS = 32  # sorting takes many calls, which only a large mask repays
+GROUP_CALLS, MATCH_CALLS = 2, 32  # each takes many calls, which only so many times a small mask repays
 MATCH_SHARE = 16  # a listed pair costs about this many cells of a mask
 ROWS_PER_MEMBER = 4  # a guess at a sparse relation's size
 
@@ -38,7 +38,7 @@ def solve(total: Total) -> Value | None:
 def group(total: Total) -> Value | None:
     """Σ over x, where g(x) = c, of f(x, c) is f(x, g(x)), grouped by g(x)."""
     frame = total.frame
-    for conjunct in () if total.small else total.conjuncts:
+    for conjunct in total.conjuncts if most(total.axes) > GROUP_CALLS * total.context.costs.small else ():
         if not isinstance(conjunct, Compare) or conjunct.operator != "==":
             continue
         for outer, key in ((conjunct.left, conjunct.right), (conjunct.right, conjunct.left)):

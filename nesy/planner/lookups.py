@@ -47,8 +47,8 @@ def position(context: Context, term: Term, sort: Sort, frame: Frame) -> Value:
 
 
 def positions(context: Context, node: Atom | Apply, frame: Frame) -> list[Value]:
-    pairs = zip(node.arguments, node.symbol.arguments, strict=True)
-    return [position(context, term, sort, frame) for term, sort in pairs if isinstance(sort, Sort)]
+    pairs = zip(node.arguments, node.symbol.sorts, strict=True)
+    return [position(context, term, sort, frame) for term, sort in pairs]
 
 
 def _raw(context: Context, symbol: Symbol, gradient: bool) -> str:
@@ -73,7 +73,7 @@ def _at_constants(context: Context, table: str, symbol: Symbol, places: list[Val
     whole = frame.block is context.root.block and not context.situation.forms[symbol].keyed
     if len(constant) == 1 and whole and table in context.code.with_gradient:
         dim = constant[0]
-        used, members = context.constants[symbol, dim], context.bound(symbol.arguments[dim])  # type: ignore[arg-type]
+        used, members = context.constants[symbol, dim], context.bound(symbol.sorts[dim])
         if (
             used > 2
             and used * max(context.table_cells(symbol), context.costs.small)
@@ -90,7 +90,7 @@ def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Va
     symbol, places, hint = node.symbol, positions(context, node, frame), context.code.stem(table)
     if keyed := context.situation.forms[symbol].keyed:
         places[:keyed] = [_search(frame, context.table(symbol) + ".tuples", "find", places[:keyed], "row")]
-    empty = any(isinstance(sort, Sort) and not context.situation.sizes[sort] for sort in symbol.arguments)
+    empty = not all(context.situation.sizes[sort] for sort in symbol.sorts)
     spanned = [axis for place in places for axis in place.axes]
     whole = [place.counts_up and spanned.count(place.axes[0]) == 1 and not empty for place in places]
     if empty:

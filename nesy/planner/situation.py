@@ -27,7 +27,7 @@ class Costs:
     precise: int = 1 << 13  # up to here a CPU takes truths near 0 and 1 in float64, which is almost free
     gain: float = 2  # how many times fewer cells a contraction, a chain or symmetry must promise
     cpu_chunk: int = 1 << 18  # stays in the cache
-    gpu_chunk: int = 1 << 25
+    gpu_chunk: int = 1 << 26
     cpu_whole: int = 1 << 22  # beyond this, page faults cost more than recomputing chunks does
     table_share: float = 2  # work this many times the size of its own tables is not chunked
     dense_table: int = 1 << 22  # a network's outputs or a file's table, beyond which it is kept sparse

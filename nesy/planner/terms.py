@@ -64,8 +64,8 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
         case Builtin("cos" | "dist" as name, (a, b)):
             return _between_vectors(name, context.value(a, frame), context.value(b, frame), frame)
         case Builtin("neg" | "abs" as name, (operand,)):
-            value = as_tensor(context.value(operand, frame), frame)
-            return frame.let(f"-{value.code}" if name == "neg" else f"{value.code}.abs()", name, value.axes)
+            x = as_tensor(context.value(operand, frame), frame)
+            return frame.let(f"-{x.code}" if name == "neg" else f"{x.code}.abs()", name, x.axes)
         case Builtin(name, operands, type):
             values = (
                 _as(type, as_tensor(context.value(o, frame), frame), type_of(o), frame) for o in operands

@@ -107,7 +107,7 @@ def _form(symbol: Symbol, call: Call, sizes: Mapping[Sort, int]) -> Form:
         if width > 1 and isinstance(grounding.source, Tensor):
             width = grounding.source.shape[-1]
         return Form(encoding_of(symbol, grounding.wrapper), 0, width)
-    cells = math.prod(sizes[sort] for sort in symbol.arguments if isinstance(sort, Sort))
+    cells = math.prod(sizes[sort] for sort in symbol.sorts)
     if symbol.table is None or worth_dense(cells, len(symbol.table), call.options.costs.dense_table):
         return Form(encoding_of(symbol, None), 0, width)
     return Form("tuples") if symbol.kind == "rel" else Form("values", len(symbol.arguments))
@@ -121,7 +121,7 @@ def assumed_situation(call: Call, compiled: Compiled) -> Situation:
     }
     forms = {symbol: _form(symbol, call, sizes) for symbol in job.symbols}
     return Situation(
-        sizes, forms, options.costs, options.memory, call.on_cpu, call.may_wait, call.inputs.fractional
+        sizes, forms, options.costs, call.memory, call.on_cpu, call.checking.may_wait, call.inputs.fractional
     )
 
 

@@ -74,7 +74,7 @@ class Report:
         from rich.text import Text
 
         columns = (
-            Column(h, justify="right" if 0 < at < 4 else "left", overflow="fold")
+            Column(h, justify="right" if 0 < at < 4 else "left", overflow="fold", no_wrap=at == 0)
             for at, h in enumerate(HEADINGS)
         )
         table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -5,6 +5,7 @@ from typing import Any
 
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Cast, Formula, Node, Size, Twin, Var, walk
+from nesy.planner.nodes import Count, Rows, Table
 from nesy.planner.normal import Normalizer
 from nesy.planner.program import Output, Program, plan
 from nesy.planner.situation import Situation
@@ -12,30 +13,33 @@ from nesy.recursion import deep_recursion
 
 MOST_PLANS = 64
 
+Normalize = Callable[[Any, Normalizer], Node]
+
 
 def mentioned(nodes: Iterable[Node]) -> tuple[tuple[Symbol, ...], tuple[Sort, ...]]:
     """The symbols that nodes read, and the sorts whose sizes they need."""
     parts = list(nodes)
     symbols = tuple(dict.fromkeys(part.symbol for part in parts if isinstance(part, Atom | Apply)))
     sorts = [part.sort for part in parts if isinstance(part, Var | Size | Cast | Twin)]
-    sorts += [sort for symbol in symbols for sort in symbol.arguments if isinstance(sort, Sort)]
+    sorts += [sort for symbol in symbols for sort in symbol.sorts]
     return symbols, tuple(dict.fromkeys(sorts))
 
 
-def normalized(node: Any, normalizer: Normalizer) -> Node:
-    """A formula in normal form; a `Table`, `Rows` or `Count` with such formulas in it."""
-    if isinstance(node, Formula):
-        return normalizer.positive(node)
-    if conjuncts := getattr(node, "conjuncts", None):
-        rest = (node.terms,) if hasattr(node, "terms") else ()
-        return type(node)(node.variables, normalizer.conjuncts(*conjuncts), *rest)
-    return node.map(lambda child: normalized(child, normalizer)) if hasattr(node, "variables") else node
+def normalized(node: Node, normalizer: Normalizer) -> Node:
+    match node:
+        case Formula():
+            return normalizer.positive(node)
+        case Table(variables, inner):
+            return Table(variables, normalized(inner, normalizer))
+        case Count(variables, conjuncts):
+            return Count(variables, normalizer.conjuncts(*conjuncts))
+        case Rows(variables, conjuncts, terms):
+            return Rows(variables, normalizer.conjuncts(*conjuncts), terms)
+    return node
 
 
 class Batch:
-    def __init__(
-        self, outputs: Sequence[Output], normalize: Callable[[Any, Normalizer], Node] = normalized
-    ) -> None:
+    def __init__(self, outputs: Sequence[Output], normalize: Normalize = normalized) -> None:
         self.outputs, self._normalize = outputs, normalize
         self.symbols, self.sorts = mentioned(walk(*(output.node for output in outputs)))
         self.programs: dict[Hashable, Program] = {}

@@ -12,7 +12,8 @@ from nesy.planner.normal import Normalizer
 from nesy.planner.program import Output
 from nesy.recursion import deep_recursion
 from nesy.runtime.inputs import wrong
-from nesy.runtime.jobs import Job, Shared
+from nesy.runtime.jobs import Job
+from nesy.runtime.shared import Shared
 
 
 def axiom_form(formula: Formula, normalizer: Normalizer) -> Formula:

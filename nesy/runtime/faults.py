@@ -1,5 +1,6 @@
 """Deciding whether a job reads anything wrong, and naming the tuple if it does."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from nesy.errors import GroundingError, printable
 from nesy.kernels.joins import SparseTable
-from nesy.logic.printing import show, show_member
+from nesy.logic.printing import show
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Cast, Constant, Formula, Node, Term, Var, substitute
 from nesy.planner.nodes import Some, Table, all_of
@@ -18,7 +19,14 @@ from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
+from nesy.runtime.preparing import prepare
 from nesy.runtime.tables import extent
+
+EXCLUDE = "A guard (`where …`) can exclude such a tuple."
+RANGES = {
+    "truth": "a truth lies in [0, 1] (for logits, use `nesy.sigmoid` or `nesy.softmax`)",
+    "log_truth": "a log truth is at most 0",
+}
 
 
 def evaluate(
@@ -26,7 +34,7 @@ def evaluate(
 ) -> list[Tensor]:
     """The job's outputs, formulas in the semantics' space. Without validation, one that reads
     something wrong is NaN."""
-    call.prepare(job)
+    prepare(call, job)
     spoiled, dtype = _check(call, job), call.result_type(job)
     outputs = (run or call.run)(job.batch, dtype)
     for at, output in enumerate(outputs):
@@ -89,45 +97,33 @@ def _diagnosis(call: Call, job: Job, at: int) -> GroundingError:
 
 
 def _error(call: Call, node: Node, members: Mapping[Var, Term], where: str) -> GroundingError:
-    remedy = "A guard (`where …`) can exclude that tuple."
     match node:
         case Cast(term, sort):
             value = int(_value(call, substitute(term, members)))
             return GroundingError(
-                f"`{show(term)}` is {value} {where}, but {extent(sort, call.size(sort))}. {remedy}"
+                f"`{show(term)}` is {value} {where}, but {extent(sort, call.size(sort))}. {EXCLUDE}"
             )
         case Atom(symbol, arguments) | Apply(symbol, arguments):
-            sorts: Any = symbol.arguments
-            cell = [
-                int(_value(call, substitute(t, members))) - s.low
-                for t, s in zip(arguments, sorts, strict=True)
-            ]
-            at = printable(f" at ({', '.join(map(show_member, sorts, cell))})" * bool(cell))
-            problem, need = _wrong_cell(call, symbol, cell)
-            remedy = "" if "logits, use" in need else f" {remedy}"
-            return wrong(
-                call.shared.lifter.original(symbol), f"{problem}{at}{need}. It is read {where}.{remedy}"
-            )
-    return GroundingError(f"`{show(node)}` divides by zero {where}. {remedy}")
+            cell = tuple(int(_value(call, substitute(term, members))) for term in arguments)
+            at = f" at ({', '.join(map(show, map(Constant, cell, symbol.sorts)))})" * bool(cell)
+            problem = _wrong_cell(call, symbol, cell, printable(at))
+            return wrong(call.shared.lifter.original(symbol), f"{problem} It is read {where}.")
+    return GroundingError(f"`{show(node)}` divides by zero {where}. {EXCLUDE}")
 
 
-def _wrong_cell(call: Call, symbol: Symbol, cell: list[int]) -> tuple[str, str]:
-    table = call.tables[symbol]
-    given = table.given
-    sorts: Any = symbol.arguments
-    members = tuple(at + sort.low for at, sort in zip(cell, sorts, strict=True))
+def _wrong_cell(call: Call, symbol: Symbol, members: tuple[int, ...], at: str) -> str:
     if symbol.name not in call.inputs.groundings and symbol.table is not None and members not in symbol.table:
-        return "has no entry", " in its table"
+        return f"has no entry{at} in its table."
+    table = call.tables[symbol]
+    given, keyed = table.given, table.form.keyed
+    cell = [member - sort.low for member, sort in zip(members, symbol.sorts, strict=True)]
     if isinstance(given, SparseTable):
-        keys = torch.tensor(cell[: table.form.keyed], device=call.inputs.device)
-        given, cell = given.values, [int(given.tuples.find(*keys)), *cell[table.form.keyed :]]
-    value = given[tuple(cell)].item()
+        cell[:keyed] = [int(given.tuples.find(*torch.tensor(cell[:keyed], device=call.inputs.device)))]
+    value = (given.values if keyed else given)[tuple(cell)].item()
     if isinstance(symbol.result, Sort):
-        return f"is {value}", f", but {extent(symbol.result, call.inputs.known_size(symbol.result))}"
+        return (
+            f"is {value}{at}, but {extent(symbol.result, call.inputs.known_size(symbol.result))}. {EXCLUDE}"
+        )
     if table.form.encoding == "softmax":
-        return "has no softmax", ": that row of logits holds NaN or +inf, or only -inf"
-    needs = {
-        "truth": "a truth lies in [0, 1] (for logits, use `nesy.sigmoid` or `nesy.softmax`)",
-        "log_truth": "a log truth is at most 0",
-    }
-    return ("is NaN", "") if value != value else (f"is {value:.9g}", f", but {needs[table.form.encoding]}")
+        return f"has no softmax{at}: that row of logits holds NaN or +inf, or only -inf."
+    return f"is NaN{at}." if math.isnan(value) else f"is {value:.9g}{at}, but {RANGES[table.form.encoding]}."

@@ -60,7 +60,7 @@ def to_grounding(symbol: Symbol, given: Any) -> Grounding:
         raise wrong(symbol, f"needs a sort as its last argument for `nesy.{wrapper}`.")
     if callable(source) and wrapper != "tuples":
         return grounding
-    if not all(isinstance(argument, Sort) for argument in symbol.arguments):
+    if symbol.sorts != symbol.arguments:
         raise wrong(symbol, "takes a number or a vector, so it needs a callable, not a table.")
     return grounding if isinstance(source, Tensor) else Grounding(wrapper, to_tensor(symbol, source))
 
@@ -130,15 +130,13 @@ class Inputs:
         if grounding.wrapper != "tuples":
             vector = symbol.result is Numeric.VECTOR
             if source.ndim != len(symbol.arguments) + vector:
-                axes = ", ".join(
-                    [getattr(sort, "name", "") for sort in symbol.arguments] + ["vector"] * vector
-                )
+                axes = ", ".join([sort.name for sort in symbol.sorts] + ["vector"] * vector)
                 hint = " For a list of tuples, use `nesy.tuples`." * (
                     symbol.kind == "rel" and source.dtype != torch.bool
                 )
                 raise wrong(symbol, f"needs the shape [{axes}], but has {list(source.shape)}.{hint}")
-            for sort, size in zip(symbol.arguments, source.shape, strict=False):
-                self.note_size(sort, size, symbol)  # type: ignore[arg-type]
+            for sort, size in zip(symbol.sorts, source.shape, strict=False):
+                self.note_size(sort, size, symbol)
 
     def _note_device(self, tensor: Tensor) -> None:
         if self.device is CPU and not tensor.is_cpu:
@@ -161,7 +159,9 @@ class Inputs:
     def float_type(self) -> torch.dtype:
         """That of the networks' weights, else of the tensors given; float32 for half types."""
         sources = [grounding.source for grounding in self.groundings.values()]
-        weights = [p for source in sources if isinstance(source, nn.Module) for p in source.parameters()]
+        weights: list[Tensor] = [
+            p for source in sources if isinstance(source, nn.Module) for p in source.parameters()
+        ]
         tensors = weights or [*self.individuals.values(), *(s for s in sources if isinstance(s, Tensor))]
         floats = [tensor.dtype for tensor in tensors if tensor.is_floating_point()]
         return reduce(torch.promote_types, floats or [torch.get_default_dtype()], torch.float32)

@@ -4,12 +4,13 @@
 members in it. It becomes a symbol of its own, here of the one argument x.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
 from nesy.logic.printing import show
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import AnyNode, Apply, Atom, Node, Term, Var, substitute, type_of
+from nesy.logic.tree import AnyNode, Apply, Atom, Node, Term, Var, substitute, type_of, walk
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,13 @@ class Lifter:
 
     def original(self, symbol: Symbol) -> Symbol:
         return self.uses[symbol].original if symbol in self.uses else symbol
+
+    def parts(self, roots: Iterable[Node]) -> list[Node]:
+        """Every node under `roots`, those in the arguments of lifted symbols too."""
+        parts = list(walk(*roots))
+        uses = [self.uses.get(part.symbol) for part in parts if isinstance(part, Atom | Apply)]
+        hidden = [term for use in uses if use for term in use.arguments]
+        return parts + self.parts(hidden) if hidden else parts
 
     def children(self, node: Node) -> tuple[Node, ...]:
         """What is evaluated for a node: for a lifted symbol, the arguments as they were written."""

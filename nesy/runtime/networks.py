@@ -13,7 +13,7 @@ from nesy.logic.symbols import Numeric, Sort, Symbol, type_name
 from nesy.runtime import tables
 from nesy.runtime.groundings import Grounding
 from nesy.runtime.inputs import Inputs, holds_floats, wrong
-from nesy.runtime.tables import Table
+from nesy.runtime.tables import Checking, Table
 
 CLASSIFIER_HINT = " A classifier goes inside `nesy.softmax` or `nesy.multilabel`."
 Arguments = Callable[[Tuples], Sequence[Tensor]]  # members as for `func`, numbers or vectors
@@ -38,8 +38,8 @@ class Network:
         if self.complete:
             return False
         if wanted is None and self.values is None and arguments is None and len(self.sizes) < 2:
-            sorts = self.original.arguments[: len(self.sizes)]
-            self.values = self._run([self._individuals(sort, None) for sort in sorts], math.prod(self.sizes))  # type: ignore[arg-type]
+            sorts = self.original.sorts[: len(self.sizes)]
+            self.values = self._run([self._individuals(sort, None) for sort in sorts], math.prod(self.sizes))
             return True
         if wanted is None:
             wanted = Tuples(every_tuple(self.sizes, self.inputs.device), self.sizes)
@@ -52,17 +52,15 @@ class Network:
         if self.computed is not None and self.values is not None and len(self.computed):
             columns = [torch.cat(pair) for pair in zip(self.computed.columns, wanted.columns, strict=True)]
             order = keys_of(self.sizes, columns)[0].argsort()
-            wanted, values = (
-                Tuples(tuple(c[order] for c in columns), self.sizes),
-                torch.cat([self.values, values])[order],
-            )
+            wanted = Tuples(tuple(column[order] for column in columns), self.sizes)
+            values = torch.cat([self.values, values])[order]
         self.computed, self.values = wanted, values
         return True
 
     def _given(self, wanted: Tuples, arguments: Arguments | None) -> list[Tensor]:
         if arguments is None:
-            pairs = zip(self.original.arguments, wanted.columns, strict=False)
-            return [self._individuals(sort, column) for sort, column in pairs]  # type: ignore[arg-type]
+            pairs = zip(self.original.sorts, wanted.columns, strict=False)
+            return [self._individuals(sort, column) for sort, column in pairs]
         return [
             self._individuals(type, column - type.low)
             if isinstance(type, Sort)
@@ -76,9 +74,9 @@ class Network:
         if individuals is not None:
             individuals = individuals.to(self.inputs.device)
             return individuals.clone() if positions is None else individuals.index_select(0, positions)
-        return (
-            torch.arange(self.sizes[0], device=self.inputs.device) if positions is None else positions
-        ) + sort.low
+        if positions is None:
+            positions = torch.arange(self.sizes[0], device=self.inputs.device)
+        return positions + sort.low
 
     def _run(self, arguments: list[Tensor], rows: int) -> Tensor:
         symbol, classifier = self.original, self.grounding.is_classifier
@@ -96,15 +94,12 @@ class Network:
         if not wide and values.shape[1:] == (1,):
             values = values[:, 0]
         if values.ndim != 1 + wide or len(values) != rows:
-            shape = (
-                f"[{rows}, {symbol.arguments[-1].name if classifier else 'vector'}]" if wide else f"[{rows}]"
-            )  # type: ignore[union-attr]
+            shape = [str(rows), *[symbol.sorts[-1].name if classifier else "vector"] * wide]
+            problem = f"must return [{', '.join(shape)}], but returned {list(values.shape)}"
             hint = CLASSIFIER_HINT * (symbol.kind == "pred" and not wide and values.ndim == 2)
-            raise wrong(
-                symbol, f"has a callable that must return {shape}, but returned {list(values.shape)}.{hint}"
-            )
-        if classifier and isinstance(symbol.arguments[-1], Sort):
-            self.inputs.note_size(symbol.arguments[-1], values.shape[1], symbol)
+            raise wrong(symbol, f"has a callable that {problem}.{hint}")
+        if classifier:
+            self.inputs.note_size(symbol.sorts[-1], values.shape[1], symbol)
         return tables.typed(symbol, values, self.inputs)
 
     def _failure(self, error: Exception, arguments: list[Tensor]) -> Exception:
@@ -125,7 +120,7 @@ class Network:
     def _nothing(self, arguments: list[Tensor], wide: bool) -> Tensor:
         """No rows, still connected to the network's weights and inputs."""
         symbol, source = self.original, self.grounding.source
-        width = self.inputs.known_size(symbol.arguments[-1]) if self.grounding.is_classifier else 1  # type: ignore[arg-type]
+        width = self.inputs.known_size(symbol.sorts[-1]) if self.grounding.is_classifier else 1
         values = torch.zeros(
             (0, width or 1) if wide else (0,), dtype=self.inputs.float_type, device=self.inputs.device
         )
@@ -134,17 +129,12 @@ class Network:
         weights = source.parameters() if isinstance(source, nn.Module) else ()
         return sum((tensor.sum() for tensor in (*weights, *arguments) if tensor.requires_grad), values)
 
-    def table(self, symbol: Symbol, dense_cells: int, *, validate: bool, may_wait: bool) -> Table:
+    def table(self, symbol: Symbol, dense_cells: int, checking: Checking) -> Table:
         assert self.values is not None
-        if self.complete:
-            cells = self.values.reshape((*self.sizes, *self.values.shape[1:]))
-            return tables.checked(
-                symbol, self.encoding, cells, self.inputs, validate=validate, may_wait=may_wait
-            )
-        assert self.computed is not None
-        rows = tables.checked(
-            symbol, self.encoding, self.values, self.inputs, validate=validate, may_wait=may_wait
-        )
-        size = math.prod((*self.sizes, *self.values.shape[1:]))
-        dense = tables.worth_dense(size, self.values.numel(), dense_cells)
-        return tables.spread(rows, self.computed, tables.filler(symbol, self.encoding), dense=dense)
+        shape = (*self.sizes, *self.values.shape[1:])
+        cells = self.values.reshape(shape) if self.complete else self.values
+        table = tables.checked(symbol, self.encoding, cells, self.inputs, checking)
+        if self.complete or self.computed is None:
+            return table
+        dense = tables.worth_dense(math.prod(shape), cells.numel(), dense_cells)
+        return tables.spread(table, self.computed, tables.filler(symbol, self.encoding), dense=dense)

@@ -8,7 +8,7 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,6 +28,11 @@ MILD_RANGE = {
     "softmax": (-7.0, 7.0),
 }
 TRUTH_RANGE = {"truth": (0.0, 1.0), "log_truth": (-math.inf, 0.0)}
+
+
+class Checking(NamedTuple):
+    validate: bool
+    may_wait: bool  # for the device, to see that a table has no wrong cell
 
 
 @dataclass(slots=True)
@@ -78,13 +83,14 @@ def _all_within(tensor: Tensor, low: float, high: float) -> bool:
     return low <= least and most <= high
 
 
-def checked(
-    symbol: Symbol, encoding: Encoding, tensor: Tensor, inputs: Inputs, *, validate: bool, may_wait: bool
-) -> Table:
+def checked(symbol: Symbol, encoding: Encoding, tensor: Tensor, inputs: Inputs, checking: Checking) -> Table:
     """Most tables are wholly right, and one reduction shows that."""
+    validate, may_wait = checking
     form = Form(encoding, 0, tensor.shape[-1] if symbol.result is Numeric.VECTOR else 1)
     if not tensor.numel() or (symbol.kind != "pred" and not isinstance(symbol.result, Sort)):
         return Table(form, tensor)
+    low: float
+    high: float
     if isinstance(symbol.result, Sort):
         size = inputs.known_size(symbol.result)
         low, high = symbol.result.low, (1 << 62 if size is None else symbol.result.low + size - 1)
@@ -138,8 +144,7 @@ def relation(symbol: Symbol, rows: Tensor, sizes: Sequence[int], device: torch.d
     if rows.is_floating_point() or rows.dtype == torch.bool:
         raise wrong(symbol, f"needs tuples of integers, but has the type {rows.dtype}.")
     columns = []
-    for given, sort, size in zip(rows.to(device, torch.int64).T, symbol.arguments, sizes, strict=True):
-        assert isinstance(sort, Sort)
+    for given, sort, size in zip(rows.to(device, torch.int64).T, symbol.sorts, sizes, strict=True):
         column = given - sort.low if sort.low else given.contiguous()
         if len(column) and not _all_within(column, 0, size - 1):
             row = int(((column < 0) | (column >= size)).nonzero()[0])
@@ -194,7 +199,7 @@ def from_file(symbol: Symbol, sizes: Sequence[int], inputs: Inputs, dense_cells:
         return at
     values = torch.tensor([symbol.table[key] for key in keys], dtype=dtype, device=device)
     encoding = encoding_of(symbol, None)
-    rows = checked(symbol, encoding, values, inputs, validate=True, may_wait=True)
+    rows = checked(symbol, encoding, values, inputs, Checking(validate=True, may_wait=True))
     return spread(
         rows,
         at.cells,

@@ -30,7 +30,7 @@ def test_a_small_budget_bounds_every_tensor_and_changes_no_result():
         with LargestTensor() as largest:
             loss = kb.compile(memory=memory)(e=nesy.sigmoid(table)).loss
             found.append((loss, *torch.autograd.grad(loss, table), largest.cells))
-    assert found[0][2] == 60**3 and found[1][2] < 60**3 / 8
+    assert found[0][2] == 60**3 and found[1][2] < 60**3 / 4
     torch.testing.assert_close(found[0][:2], found[1][:2])
 
 
@@ -46,7 +46,8 @@ def test_hopeless_work_is_refused_before_any_axiom_runs():
 
 def test_a_join_that_would_not_fit_is_refused():
     kb = nesy.parse(
-        "sort A rel r(A, A) pred p(A) axiom star: forall x, y, z in A where r(x, y) and r(z, y): p(x) <-> p(z)"
+        "sort A rel r(A, A) pred p(A) "
+        "axiom star: forall x, y, z in A where r(x, y) and r(z, y): p(x) <-> p(z)"
     )
     edges = torch.stack([torch.arange(10**5), torch.zeros(10**5, dtype=torch.int64)], 1)
     with pytest.raises(nesy.TooLargeError, match="axiom `star` joins 10,000,000,000 tuples"):

@@ -1,0 +1,135 @@
+"""Making the tables that a job reads: from tensors, from the file, and by running networks."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from nesy.errors import GroundingError
+from nesy.kernels.chunks import refuse_above
+from nesy.kernels.joins import Tuples
+from nesy.logic.symbols import Sort, Symbol
+from nesy.planner.context import most_rows
+from nesy.planner.situation import Form
+from nesy.runtime import tables
+from nesy.runtime.call import Call
+from nesy.runtime.inputs import holds_floats, wrong
+from nesy.runtime.jobs import Job, Networks
+from nesy.runtime.networks import Network
+from nesy.runtime.tables import Table
+
+
+def prepare(call: Call, job: Job) -> None:
+    original = call.shared.lifter.original
+    networks, missing = [], []
+    for symbol in job.symbols:
+        name = original(symbol).name
+        grounding = call.inputs.groundings.get(name)
+        if grounding is not None and not isinstance(grounding.source, Tensor):
+            networks.append((symbol, len(symbol.arguments) - grounding.is_classifier))
+        elif grounding is None and symbol.table is None:
+            raise wrong(original(symbol), f"has no grounding. Pass `{name}=…` to the call or to `bind`.")
+        elif symbol not in call.tables:
+            missing.append(symbol)
+    for symbol, given in networks:
+        if symbol is original(symbol) and None in map(call.inputs.known_size, symbol.sorts[given:]):
+            _compute(call, symbol, given, None)  # only a classifier's output can show this size
+    _check_sizes(call, job)
+    for symbol in missing:
+        call.store(symbol, _table(call, symbol))
+    if networks:
+        _run_networks(call, job, tuple(networks))
+
+
+def _check_sizes(call: Call, job: Job) -> None:
+    call.sizes(job.sorts)
+    for label, first, second in job.diagonals:
+        if call.size(first) != call.size(second):
+            other = f"{first.name}, which has {call.size(first)}, in a `diag` in {label}"
+            raise wrong(second, f"has {call.size(second)} members, but is paired with {other}.")
+    for name in job.whole_params & call.inputs.fractional:
+        problem = f"helps to choose a member, so it must be whole, but is {call.inputs.params[name]}"
+        raise GroundingError(f"the param `{name}` {problem}.")
+
+
+def _table(call: Call, symbol: Symbol) -> Table:
+    grounding = call.inputs.groundings.get(symbol.name)
+    if grounding is None:
+        return _file_table(call, symbol)
+    tensor = grounding.source
+    if grounding.wrapper == "tuples":
+        return _relation(call, symbol, tensor)
+    if type(tensor) is nn.Parameter:
+        tensor = tensor.clone()  # a report made after the optimiser's step must see this call's values
+    encoding, tensor = (
+        tables.encoding_of(symbol, grounding.wrapper),
+        tables.typed(symbol, tensor, call.inputs),
+    )
+    return tables.checked(symbol, encoding, tensor, call.inputs, call.checking)
+
+
+def _relation(call: Call, symbol: Symbol, rows: Tensor) -> Table:
+    """A graph is often passed again unchanged, and comparing it is far cheaper than sorting it."""
+    sizes, device = call.sizes(symbol.sorts), call.inputs.device
+    key, kept = (sizes, device, rows.device, rows.dtype), call.shared.relations.get(symbol)
+    if kept is None or kept[0] != key or not torch.equal(kept[1], rows):
+        with torch.inference_mode(False):
+            rows = rows.clone()
+            kept = call.shared.relations[symbol] = key, rows, tables.relation(symbol, rows, sizes, device)
+    return kept[2]
+
+
+def _file_table(call: Call, symbol: Symbol) -> Table:
+    inputs, sizes, dense = call.inputs, call.sizes(symbol.sorts), call.options.costs.dense_table
+    result = inputs.known_size(symbol.result) if isinstance(symbol.result, Sort) else None
+    key = sizes, result, dense, inputs.device, holds_floats(symbol) and inputs.float_type
+    kept = call.shared.file_tables.get(symbol)
+    if kept is None or kept[0] != key:
+        with torch.inference_mode(False):
+            kept = call.shared.file_tables[symbol] = key, tables.from_file(symbol, sizes, inputs, dense)
+    return kept[1]
+
+
+def _run_networks(call: Call, job: Job, networks: Networks) -> None:
+    demands, given = job.demands(networks), dict(networks)
+    for symbol in demands.whole:
+        _compute(call, symbol, given[symbol], None)
+    for at in range(len(demands.rounds)):
+        symbols, batch = job.rows(networks, at, call.faulty.intersection(job.symbols))
+        found: dict[Symbol, list[tuple[Tensor, ...]]] = {}
+        for symbol, members in zip(symbols, call.run(batch), strict=True):
+            found.setdefault(symbol, []).append(members)
+        for symbol, parts in found.items():
+            sorts = symbol.sorts[: given[symbol]]
+            sizes = call.sizes(sorts)
+            columns = [torch.cat(column) - sort.low for *column, sort in zip(*parts, sorts, strict=True)]
+            wanted = Tuples.distinct(columns, sizes) if sorts and all(sizes) else None
+            _compute(call, symbol, len(sorts), wanted)
+
+
+def _compute(call: Call, symbol: Symbol, given: int, wanted: Tuples | None) -> None:
+    """Runs a network on the wanted tuples, or on all, and renews its table."""
+    original, inputs = call.shared.lifter.original(symbol), call.inputs
+    sizes = call.sizes(symbol.sorts[:given])
+    if symbol not in call.networks:
+        call.networks[symbol] = Network(original, inputs.groundings[original.name], sizes, inputs)
+    network = call.networks[symbol]
+    if wanted is None:
+        refuse_above(most_rows(call.memory), math.prod(sizes), f"the callable for `{original.name}`")
+    if network.compute(wanted, None if symbol is original else partial(_arguments, call, symbol, given)):
+        call.store(symbol, network.table(symbol, call.options.costs.dense_table, call.checking))
+
+
+def _arguments(call: Call, symbol: Symbol, given: int, wanted: Tuples) -> Sequence[Tensor]:
+    relation, batch = call.shared.arguments(symbol, given)
+    call.tables[relation] = Table(Form("tuples"), wanted)
+    columns, cells = call.run(batch)[0], call.cells(batch)
+    finite = {name: tables.finite(table) for name, table in cells.items()}
+    if all(finite[name] is table for name, table in cells.items()):
+        return columns
+    # A plan also computes tuples that nobody wants, and a NaN in those would reach the gradients.
+    dtype = next((column.dtype for column in columns if column.is_floating_point()), torch.float32)
+    clean = call.run_function(call.program(batch).run, finite, dtype)[0]
+    return [torch.where(x == column, x, column.detach()) for x, column in zip(clean, columns, strict=True)]
