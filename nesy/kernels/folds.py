@@ -75,6 +75,11 @@ def norm(x: Tensor, dims: Dims, p: float) -> Tensor:
     return _Norm.apply(x, dims, p)
 
 
+def _or_one(sums: Tensor) -> Tensor:
+    """Sums of shifted weights are 0 or at least 1. A clamp would lose the second derivative at 1."""
+    return sums + (sums == 0) if torch.is_grad_enabled() else sums.clamp(min=1)
+
+
 class _LogSumExp(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, dims: Dims, alpha: float) -> Tensor:
@@ -89,7 +94,7 @@ class _LogSumExp(torch.autograd.Function):
         x, peak = ctx.saved_tensors
         weights = (x - peak).mul_(ctx.alpha).exp_()
         return (
-            weights * (grad.reshape(ctx.kept) / weights.sum(ctx.dims, keepdim=True).clamp(min=1)),
+            weights * (grad.reshape(ctx.kept) / _or_one(weights.sum(ctx.dims, keepdim=True))),
             None,
             None,
         )
@@ -121,7 +126,7 @@ class _LogMeanExp(torch.autograd.Function):
             shares = [lead.sigmoid(), (-lead).sigmoid_()]
         else:
             shares = _weights(ctx.alpha, operands, reduce(torch.maximum, operands).detach())
-            grad = grad / reduce(torch.add, shares).clamp(min=1)
+            grad = grad / _or_one(reduce(torch.add, shares))
         return None, *((share * grad).sum_to_size(x.shape) for share, x in zip(shares, operands, strict=True))
 
 

@@ -169,3 +169,15 @@ def test_inputs_are_not_changed_even_through_a_query():
     result = theory(A=individuals, p=lambda x: x.div_(2), q=truths)
     result.query("q").zero_()
     assert individuals.tolist() == [[0.25], [0.5]] and truths.tolist() == [0.25, 0.75]
+
+
+@pytest.mark.parametrize("semantics", ["product", nesy.Product(p_forall=3, p_exists=9), nesy.Log(alpha=30)])
+def test_second_derivatives_are_right(semantics):
+    kb = nesy.parse("""sort A pred e(A, A) pred p(A, A)
+        axiom a: forall x, z in A: exists y in A: e(x, y) and not p(y, z)
+        axiom b: forall x, y, z in A: e(x, y) and p(y, z) -> e(x, z)""")
+    theory, generator = kb.compile(semantics), torch.Generator().manual_seed(0)
+    tables = (torch.randn(2, 3, 3, generator=generator) + 6 * torch.eye(3)).double().requires_grad_()
+    assert torch.autograd.gradgradcheck(
+        lambda t: theory(e=nesy.sigmoid(t[0]), p=nesy.softmax(t[1])).loss, tables
+    )
