@@ -54,7 +54,7 @@ def test_ltntorch_has_the_same_loss(places):
     assert_same_value_and_gradient(ours, theirs, logits)
 
 
-@pytest.mark.parametrize(("places", "logic", "epochs"), [(1, "product", 4), (2, "log", 4), (15, "log", 8)])
+@pytest.mark.parametrize(("places", "logic", "epochs"), [(1, "product", 6), (2, "log", 6), (15, "log", 8)])
 def test_digits_are_learned_from_sums(places, logic, epochs):
     # These images make only 36 sums of 15 digits, and from so few some seeds learn a wrong reading.
     assert addition.run(*digits.load(None), places, logic, epochs, seed=1)["digits right"] > 0.8
