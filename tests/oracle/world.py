@@ -1,5 +1,7 @@
 """The cells of the groundings, from data in the JSON layout."""
 
+import math
+
 import numpy as np
 
 from nesy.logic.symbols import Numeric, Sort
@@ -17,6 +19,7 @@ class World:
         self.params = {name: data.get(name, value) for name, value in declarations.params.items()}
         self.sizes = {sort: len(sort.members) for sort in declarations.sorts.values() if sort.members}
         self.forms, self.tables, self.known = {}, {}, {}
+        self.read_a_nan = False
         for name, symbol in declarations.symbols.items():
             if name not in data:
                 continue
@@ -70,7 +73,9 @@ class World:
         return exp(leaf) if form == "log_truth" else leaf
 
     def _leaf(self, name, at):
-        return Dual(self.tables[name][at].item(), {(name, at): 1.0})
+        value = self.tables[name][at].item()
+        self.read_a_nan |= math.isnan(value)
+        return Dual(value, {(name, at): 1.0})
 
     def _checked(self, symbol, value):
         if symbol.kind == "pred" and not 0 <= value.value <= 1:

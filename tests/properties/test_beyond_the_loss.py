@@ -1,7 +1,6 @@
 """Reports, queries, exported code and what callables see, on random knowledge bases."""
 
 import itertools
-import os
 from contextlib import suppress
 from random import Random
 
@@ -14,9 +13,9 @@ from nesy.testing.generators.groundings import random_groundings
 from tests.oracle import Fault, Logarithmic, Unstable
 from tests.oracle.numbers import Dual, dual, exp
 from tests.properties.differential import assert_agrees, assert_gradients, cells_read, oracle_of
-from tests.properties.trials import SEMANTICS, checked
+from tests.properties.trials import FORMULAS, SEMANTICS, checked
 
-TRIALS = int(os.environ.get("NESY_FORMULAS", 2400)) // 20
+TRIALS = FORMULAS // 20
 WORST = 3
 
 
@@ -81,6 +80,8 @@ def check_queries(trial, result, _):
                 with pytest.raises(nesy.GroundingError):
                     result.query(name)
             continue
+        if oracle.world.read_a_nan:
+            continue  # in a func, where it is no error and has no meaning
         table = result.query(name)
         assert table.shape == tuple(map(len, members))
         assert table.flatten().tolist() == pytest.approx([*map(float, truths)], abs=1e-4), name
@@ -102,7 +103,7 @@ def check_export(trial, _, __):
 
 
 def check_callables(trial, _, oracle):
-    """Each sees just the admitted tuples, unless a guard needs it to decide on them."""
+    """It sees just the admitted tuples, unless it is in a guard or a classifier, or a sort is empty."""
     parts = list(walk(*(axiom.formula for axiom in oracle.declarations.axioms.values())))
     guards = walk(*(part.guard for part in parts if isinstance(part, Quantifier)))
     in_guards = {part.symbol.name for part in guards if isinstance(part, Atom | Apply)}
@@ -110,7 +111,9 @@ def check_callables(trial, _, oracle):
     for name in trial.case.rows.keys() - in_guards:
         given = len(trial.case.kb.symbols[name].arguments) - (trial.case.tables[name].behind == "classifier")
         needed = {tuple(at[:given]) for at in read[name].nonzero().tolist()}
-        assert set(trial.case.rows[name]) == needed, f"the tuples given to {name}"
+        seen = set(trial.case.rows[name])
+        exact = all(trial.case.sizes.values()) and trial.case.tables[name].behind == "callable"
+        assert seen == needed if exact else seen >= needed, f"the tuples given to {name}"
 
 
 def check_later_calls(trial, _, __):

@@ -1,6 +1,5 @@
 """Too large to enumerate: the usual plan in float32, against the plainest one in float64."""
 
-import os
 from random import Random
 
 import pytest
@@ -12,8 +11,9 @@ from nesy.testing.generators.formulas import random_knowledge
 from nesy.testing.generators.groundings import random_groundings
 from tests.properties import semantics_zoo as zoo
 from tests.properties.differential import gradients
+from tests.properties.trials import FORMULAS
 
-TRIALS = int(os.environ.get("NESY_FORMULAS", 2400)) // 40
+TRIALS = FORMULAS // 40
 PLAIN = Costs(small=1 << 40, cpu_whole=1 << 40)
 SMOOTH = [semantics for semantics, _ in (*zoo.BUILT_IN[:2], *zoo.SETTINGS[:4], *zoo.SHARP)]
 
@@ -42,3 +42,20 @@ def check(seed):
 def test_values_and_gradients():
     for seed in range(TRIALS):
         check(seed)
+
+
+def test_tuples_whose_positions_overflow_one_integer():
+    """Spreading the members far apart changes nothing, though a sort of 2⁴⁰ has 2⁸⁰ pairs."""
+    kb = nesy.parse(
+        "sort A rel r(A, A) pred p(A, A)"
+        " axiom a: forall x, y, z in A where r(x, y) and r(y, z) and not r(z, x): p(x, y) -> p(x, z)"
+    )
+    generator = torch.Generator().manual_seed(0)
+    edges, truths = torch.randint(8, (20, 2), generator=generator), torch.rand(8, 8, generator=generator)
+
+    def loss(gap):
+        given = {"A": 8 * gap, "r": nesy.tuples(edges * gap), "p": lambda x, y: truths[x // gap, y // gap]}
+        return kb.compile()(**given).loss.item()
+
+    assert loss(1 << 37) == pytest.approx(loss(1))
+    assert loss(1) > 0

@@ -8,8 +8,7 @@ from pkgutil import resolve_name
 
 import pytest
 
-from tests.properties.test_planned_against_enumerated import SEEDS
-from tests.properties.trials import checked
+from tests.properties.trials import SEEDS, checked
 
 CACHED = type(functools.cache(print))
 MUTATIONS = [

@@ -1,6 +1,10 @@
-"""A trial is all that one seed decides: the text, its groundings, the semantics and how to plan."""
+"""A trial is all that one seed decides: the text, its groundings, the semantics and how to plan.
+
+Run one again as `Trial.draw(Random(seed)).check()`.
+"""
 
 import math
+import os
 import re
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -35,7 +39,9 @@ SEMANTICS = [
     *zoo.SWAPPED,
     *zoo.SUBCLASSES,
 ]
+FORMULAS = int(os.environ.get("NESY_FORMULAS", 2400))
 AXIOMS = 2
+SEEDS = range(FORMULAS // AXIOMS)
 FIRST_ENTRY = re.compile(r"\{[^{}:]*: [^,]*, ")  # of a function's table
 
 
@@ -107,3 +113,6 @@ def checked(seeds):
             yield trial, trial.check()
         except Unstable:
             continue
+        except Exception as error:
+            error.add_note(f"seed {seed}")
+            raise
