@@ -43,6 +43,11 @@ def softmax_complement(truths: Tensor) -> Tensor:
     return _SoftmaxComplement.apply(truths)
 
 
+def softmax_rest(truths: Tensor, columns: Tensor) -> Tensor:
+    """1 − softmax at one column of each row, as the sum of the other columns."""
+    return truths.scatter(-1, columns.unsqueeze(-1), 0.0).sum(-1)
+
+
 class _SoftmaxComplement(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, truths: Tensor) -> Tensor:

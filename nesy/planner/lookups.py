@@ -118,6 +118,22 @@ def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Va
     return frame.let(f"pick({table}, {arguments})", hint, (*axes, *kept))
 
 
+def _one_per_row(context: Context, node: Atom, frame: Frame) -> Value | None:
+    """The last argument's position, if the atom reads one cell in each row of its table, as `p(x, label(x))`."""
+    *rows, column = positions(context, node, frame)
+    regular = (
+        not context.situation.forms[node.symbol].keyed and context.situation.sizes[node.symbol.sorts[-1]]
+    )
+    if (
+        regular
+        and rows
+        and all(row.counts_up for row in rows)
+        and column.axes == tuple(row.axes[0] for row in rows)
+    ):
+        return column
+    return None
+
+
 def function(context: Context, node: Apply, frame: Frame) -> Value:
     return lookup(context, _raw(context, node.symbol, context.term_gradients), node, frame)
 
@@ -153,6 +169,8 @@ def literal(
         table = root.let(
             LITERALS[encoding][2 * logarithm].format(table), hint.replace("not_", ""), named=True
         )
+        if not logarithm and (column := _one_per_row(context, node, frame)):
+            return frame.let(f"softmax_rest({table}, {column.code})", hint, column.axes)
     axes = frame.axes(node)
     sliced = all(isinstance(argument, Var | Constant) for argument in node.arguments)
     if (
