@@ -119,7 +119,7 @@ def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Va
 
 
 def _one_per_row(context: Context, node: Atom, frame: Frame) -> Value | None:
-    """The last argument's position, if the atom reads one cell in each row of its table, as `p(x, label(x))`."""
+    """The last argument's position, if the atom reads one cell of each row, as `p(x, label(x))` does."""
     *rows, column = positions(context, node, frame)
     regular = (
         not context.situation.forms[node.symbol].keyed and context.situation.sizes[node.symbol.sorts[-1]]
