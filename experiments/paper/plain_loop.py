@@ -11,7 +11,7 @@ from torch.nn.functional import cosine_similarity
 
 import nesy
 from experiments.benchmark.flpn_axioms import CASES
-from flpn import Run
+from flpn.training.fit import Fit
 from flpn.training.groundings import Classes, Step
 from flpn.training.loop import create_optimizer
 
@@ -32,18 +32,18 @@ class DefaultLayout(nn.Module):
 
 
 class PlainLoop:
-    """A copy of a run's model. Each network runs once a step, which is the best that LTNtorch can do."""
+    """A copy of a fit's model. Each network runs once a step, which is the best that LTNtorch can do."""
 
-    def __init__(self, run: Run, macro: Tensor) -> None:
-        self.config = run.config.model_copy(update={"mixed_precision": False})
-        self.network = copy.deepcopy(run.network).requires_grad_()
+    def __init__(self, fit: Fit, macro: Tensor) -> None:
+        self.config = fit.config.model_copy(update={"mixed_precision": False})
+        self.network = copy.deepcopy(fit.network)
         self.network.config = self.config
         self.network.backbone.network = DefaultLayout(self.network.backbone.network)
         self.optimizer = create_optimizer(self.config, self.network)
         self.device = self.network.device
-        table, seen = (torch.from_numpy(array).to(self.device) for array in (run.attributes, run.seen))
-        self.classes = Classes(table, seen, torch.zeros_like(seen), torch.zeros_like(seen))
-        self.constants = run.params | {"macro": macro.to(self.device)}
+        seen = fit.split.seen.to(self.device)
+        self.classes = Classes(fit.attributes, seen, torch.zeros_like(seen), torch.zeros_like(seen))
+        self.constants = fit.params | {"macro": macro.to(self.device)}
 
     def train(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
         for pixels, labels in batches:

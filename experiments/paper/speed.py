@@ -7,8 +7,10 @@ import argparse
 import csv
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,21 +18,26 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import PartialState
+from accelerate import Accelerator, PartialState
 
 import flpn
 import nesy
 from experiments.benchmark.flpn_axioms import IMAGES as BATCH
 from experiments.benchmark.flpn_axioms import MACROS
 from experiments.paper.plain_loop import PlainLoop, as_groundings
+from flpn.config import resolve
+from flpn.corpus import Corpus
 from flpn.data import Dataset, read_dataset
+from flpn.knowledge import assemble
 from flpn.model.network import has_fast_bfloat16
+from flpn.training.fit import Fit
+from flpn.training.splits import whole
 from flpn.vision.sources import Pixels, in_batches
+from flpn.vision.weights import create_backbone
 
 Row = tuple[str, str, str]  # what was timed, its figure, and how that compares
 
 REPEATS = 3
-UNTUNED = {"gamma": 0.7, "folds": 2, "quiet": True}  # a fixed γ spares training on folds
 # The paper's six axioms. The weights barely move, so that both loops' guards keep admitting the same tuples.
 FINE_TUNING = {
     "finetune": True,
@@ -74,84 +81,104 @@ def seconds(*contenders: Callable[[], Any], repeats: int = REPEATS) -> list[floa
             torch.accelerator.synchronize()
         return time.perf_counter() - start
 
-    rounds = [[timed(work) for work in contenders] for _ in range(1 + repeats)]
+    rounds = []
+    for _ in range(1 + repeats):
+        rounds.append([timed(work) for work in contenders])
+        if sum(rounds[-1]) > 1:
+            note("Seconds this round: " + ", ".join(f"{taken:.2f}" for taken in rounds[-1]))
     return [statistics.median(times) for times in zip(*rounds[1:], strict=True)]
 
 
-def fine_tuning(sample: Dataset, out: Path, settings: dict[str, Any]) -> Iterator[Row]:
-    run = flpn.train(sample.root, out / "fine-tuned", **settings | FINE_TUNING)
-    ours = statistics.median(epoch["seconds"] for epoch in run.log[1:])
+def note(message: str) -> None:
+    print(time.strftime("%X"), message, file=sys.stderr, flush=True)
 
-    plain = PlainLoop(run, torch.arange(len(run.class_names)) % MACROS)
-    source = Pixels(sample.images, plain.network.backbone, run.config.min_crop)
-    batches = in_batches(
-        torch.randperm(len(sample.labels), generator=torch.Generator().manual_seed(0)), BATCH
-    )
-    labels = [torch.from_numpy(sample.labels)[batch] for batch in batches]
+
+def fine_tuning(data: Dataset, count: int, scratch: Path, settings: dict[str, Any]) -> Iterator[Row]:
+    note("Preparing to fine-tune.")
+    sample, config = write_sample(data, count, scratch / "sample"), resolve(settings | FINE_TUNING)
+    accelerator = Accelerator(mixed_precision="no")
+    corpus = Corpus(sample, config, create_backbone(config).to(accelerator.device))
+    fit = Fit(corpus, assemble(config, sample), whole(sample), None, accelerator.device, config)
+    epochs = fit.train(accelerator, scratch)
+    log = next(epochs)
+
+    plain = PlainLoop(fit, torch.arange(len(sample.class_names)) % MACROS)
+    batches = in_batches(torch.randperm(count, generator=torch.Generator().manual_seed(0)), BATCH)
+    labels = [corpus.labels[batch] for batch in batches]
     with torch.no_grad():
-        tables = plain.tables(next(source.read(batches[:1])), labels[0])
+        tables = plain.tables(next(fit.source.read(batches[:1])), labels[0])
     theory, groundings = nesy.load("flpn").compile("product"), as_groundings(tables)
     torch.testing.assert_close(theory(**groundings).loss, plain.loss(tables).float(), rtol=1e-3, atol=0)
 
-    (theirs,) = seconds(lambda: plain.train(zip(source.read(batches, seed=0), labels, strict=True)))
-    (logic,) = seconds(lambda: theory(**groundings).loss.backward(), repeats=30)
-    count = len(sample.labels)
+    note("Timing epochs of the plain loop, and of flpn with its checkpoint.")
+    theirs, _ = seconds(
+        lambda: plain.train(zip(fit.source.read(batches, seed=0), labels, strict=True)), lambda: next(epochs)
+    )
+    ours = statistics.median(epoch["seconds"] for epoch in log[1:])  # the plain loop saves nothing either
     yield "Fine-tuning, float32 PyTorch and LTNtorch", f"{count / theirs:,.1f} images/s", ""
     yield "Fine-tuning, flpn", f"{count / ours:,.1f} images/s", f"{theirs / ours:.2f} times as fast"
-    yield (
-        "The logic, forward and backward",
-        f"{1e3 * logic:.1f} ms",
-        f"{logic * len(batches) / ours:.1%} of a step",
-    )
+    (logic,) = seconds(lambda: theory(**groundings).loss.backward(), repeats=30)
+    share = logic * len(batches) / ours
+    yield "The logic, forward and backward", f"{1e3 * logic:.1f} ms", f"{share:.1%} of a step"
 
 
-def prediction(sample: Dataset, out: Path, settings: dict[str, Any]) -> Iterator[Row]:
-    variants = ("flpn", "flvn", "proto-ltn")
-    runs = [flpn.train(sample.root, out / name, variant=name, epochs=0, **settings) for name in variants]
-    backbone, images = runs[0].network.backbone, sample.images
+def untrained_runs(data: Dataset, scratch: Path, settings: dict[str, Any]) -> list[flpn.Run]:
+    """A run of each variant. One image a class leaves no folds, and so nothing to search."""
+    note("Preparing a run of each variant.")
+    sample = write_sample(data, int(data.seen.sum()), scratch / "one-a-class")
+    return [
+        flpn.train(sample.root, scratch / name, variant=name, epochs=0, quiet=True, **settings)
+        for name in ("flpn", "flvn", "proto-ltn")
+    ]
+
+
+def prediction(runs: list[flpn.Run], images: list[Path]) -> Iterator[Row]:
+    backbone = runs[0].network.backbone
 
     @torch.no_grad()
     def bare() -> None:
-        for pixels in Pixels(images, backbone).read(
-            in_batches(torch.arange(len(images)), backbone.batch_size)
-        ):
+        batches = in_batches(torch.arange(len(images)), backbone.batch_size)
+        for pixels in Pixels(images, backbone).read(batches):
             pixels = pixels.to(backbone.device, memory_format=torch.channels_last)
             backbone.network((pixels - backbone.mean) / backbone.deviation)
 
-    floor, *batched = seconds(bare, *(lambda run=run: run.predict(images) for run in runs))
-    alone = seconds(*(lambda run=run: run.predict(images[0]) for run in runs), repeats=10)
-    yield "Decoding and the bare backbone", f"{1e3 * floor / len(images):.2f} ms an image", ""
-    for name, many, one in zip(variants, batched, alone, strict=True):
+    note("Timing the bare backbone, and each run's predictions.")
+    floor, *batched = seconds(bare, *(partial(run.predict, images) for run in runs))
+    alone = seconds(*(partial(run.predict, images[0]) for run in runs), repeats=10)
+    yield f"Decoding and {runs[0].config.backbone}", f"{1e3 * floor / len(images):.2f} ms an image", ""
+    for run, many, one in zip(runs, batched, alone, strict=True):
         comparison = f"{many / floor - 1:+.0%}; {1e3 * one:.1f} ms for one image alone"
-        yield f"`predict`, {name}", f"{1e3 * many / len(images):.2f} ms an image", comparison
+        yield f"`predict`, {run.path.name}", f"{1e3 * many / len(images):.2f} ms an image", comparison
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--backbone", default="resnet18.a1_in1k")
     parser.add_argument("--weights", default="pretrained", help="a file, or `random`")
     parser.add_argument("--image-size", type=int, default=224)
-    parser.add_argument("--steps", type=int, help=f"batches of {BATCH} an epoch: 3 on a CPU, otherwise 30")
+    parser.add_argument("--steps", type=int, help=f"batches of {BATCH} to time: 3 on a CPU, otherwise 30")
     parser.add_argument("--only", choices=["fine-tuning", "prediction"])
-    options = parser.parse_args(arguments)
-    settings = UNTUNED | {name: getattr(options, name) for name in ("backbone", "weights", "image_size")}
-    device = PartialState().device
+    parser.add_argument("--runs", type=Path, nargs="+", help="predict with these, not with untrained runs")
+    options = parser.parse_args()
+    settings = {name: getattr(options, name) for name in ("backbone", "weights", "image_size")}
+    data, device = read_dataset(options.data, features=False), PartialState().device
     count = BATCH * (options.steps or (3 if device.type == "cpu" else 30))
-    hardware = (
-        torch.cuda.get_device_name()
-        if device.type == "cuda"
-        else f"{device}, {torch.get_num_threads()} threads"
-    )
-    precision = "bfloat16" if has_fast_bfloat16(device) else "no fast bfloat16"
-    print(f"{options.backbone}, {count} images, {hardware}, {precision}")
-    print("\n| | Measured | |\n|---|---|---|")
+    hardware = torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} threads"
+    print(f"{count} images on {device}: {hardware}, {'fast' if has_fast_bfloat16(device) else 'no'} bfloat16")
+    print("\n| | Measured | |\n|---|---|---|", flush=True)
+
+    def rows(scratch: Path) -> Iterator[Row]:
+        if options.only != "prediction":
+            yield from fine_tuning(data, count, scratch, settings)
+        if options.only != "fine-tuning":
+            runs = [flpn.load(run) for run in options.runs or ()] or untrained_runs(data, scratch, settings)
+            yield from prediction(runs, list(data.images[:count]))
+
     with TemporaryDirectory() as scratch:
         os.environ["FLPN_CACHE"] = str(Path(scratch, "cache"))
-        sample = write_sample(read_dataset(options.data, features=False), count, Path(scratch, "data"))
-        for name, measure in {"fine-tuning": fine_tuning, "prediction": prediction}.items():
-            for row in measure(sample, Path(scratch), settings) if options.only in (None, name) else ():
-                print(f"| {' | '.join(row)} |", flush=True)
+        for row in rows(Path(scratch)):
+            print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":
