@@ -103,7 +103,7 @@ class Context:
         """A join or a grouping can only bind an outer variable that still runs over its whole sort."""
         return isinstance(node, Aggregate | Some | Count) and any(
             self.is_sparse(conjunct) or (isinstance(conjunct, Compare) and conjunct.operator == "==")
-            for conjunct in node.conjuncts
+            for conjunct in node.conjuncts + getattr(node, "support", ())
         )
 
     def contracts(self, node: Node) -> bool:

@@ -2,7 +2,17 @@
 
 from nesy.logic.symbols import Numeric
 from nesy.logic.tree import Formula, Node, Term, type_of
-from nesy.planner import chunking, connectives, contracting, gathering, joining, lookups, terms
+from nesy.planner import (
+    chaining,
+    chunking,
+    connectives,
+    contracting,
+    equalities,
+    gathering,
+    joining,
+    lookups,
+    terms,
+)
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame, Value
 from nesy.planner.nodes import Aggregate, Aggregation, Count, Rows, Some, Table, and_operands
@@ -12,10 +22,10 @@ from nesy.semantics import Maximum
 
 RULES = (
     joining.join,
-    contracting.chain,
-    joining.solve,
-    joining.group,
-    joining.match,
+    chaining.chain,
+    equalities.solve,
+    equalities.group,
+    equalities.match,
     joining.cases,
     gathering.shrink,
     contracting.independent,

@@ -205,10 +205,8 @@ def regrouped(
     return child
 
 
-def rows_axis(
-    axes: Iterable[Axis], size: str, at_most: int, share: float, kind: Literal["rows", "join"] = "rows"
-) -> Axis:
+def rows_axis(axes: Iterable[Axis], size: str, at_most: int, share: float, joined: bool = False) -> Axis:
     """`share` rows are expected."""
     old = ordered(axes)
     name = old[0].name if len(old) == 1 else f"({named(old).replace('(', '').replace(')', '')})"
-    return Axis(name, size, at_most, max(share, 1), kind, rank=old[0].rank)
+    return Axis(name, size, at_most, max(share, 1), "join" if joined else "rows", rank=old[0].rank)

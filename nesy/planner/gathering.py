@@ -36,8 +36,8 @@ def admitted_rows(frame: Frame, mask: Value) -> Regrouped:
     else:
         columns = frame.block.unpack(f"{mask.code}.nonzero().unbind(1)", hints)
     size = frame.block.let(f"len({columns[0]})", "n_rows")
-    kind = "join" if len(axes) == 1 and axes[0].kind == "join" else "rows"
-    rows = rows_axis(axes, size, most(axes), expected(axes) / (2 if len(axes) == 1 else 4), kind)  # type: ignore[arg-type]
+    share = expected(axes) / (2 if len(axes) == 1 else 4)  # a guess
+    rows = rows_axis(axes, size, most(axes), share, joined=len(axes) == 1 and axes[0].kind == "join")
     return regrouped(frame, rows, dict(zip(axes, columns, strict=True)), ascending=len(axes) == 1)
 
 
@@ -45,8 +45,8 @@ def within(frame: Frame, conjuncts: Sequence[Formula], axes: Sequence[Axis]) -> 
     return [conjunct for conjunct in conjuncts if set(frame.axes(conjunct)) <= set(axes)]
 
 
-def _quantified(context: Context, pieces: Sequence[Node]) -> bool:
-    return any(isinstance(part, Aggregate | Some) for piece in pieces for part in context.inside(piece))
+def _quantifiers(context: Context, pieces: Sequence[Node]) -> list[Aggregate | Some]:
+    return [part for piece in pieces for part in context.inside(piece) if isinstance(part, Aggregate | Some)]
 
 
 def shrink(total: Total) -> Value | None:
@@ -61,7 +61,7 @@ def shrink(total: Total) -> Value | None:
         own = within(frame, total.conjuncts, axes)
         users = [piece for piece in total.pieces if piece not in own and axes[0] in frame.axes(piece)]
         wide = any(len(frame.axes(piece)) > 1 for piece in users)
-        if users and _work(total, users) > context.costs.small and (wide or _quantified(context, users)):
+        if users and _work(total, users) > context.costs.small and (wide or _quantifiers(context, users)):
             child = admitted_rows(frame, context.value(all_of(own), frame))
             total.record(Rule.SHRINK, f"keep the {named(axes)} with {context.shown(*own)}", most(axes))
             return total.over_rows(child, total.without(*own))
@@ -72,10 +72,7 @@ def _work(total: Total, pieces: Sequence[Formula]) -> float:
     """Cells, counting those of the largest quantifier inside unless it finds its tuples directly."""
     context = total.context
     inner = (
-        context.tuples(part.variables)
-        for piece in pieces
-        for part in context.inside(piece)
-        if isinstance(part, Aggregate | Some) and not context.joins_outward(part)
+        context.tuples(q.variables) for q in _quantifiers(context, pieces) if not context.joins_outward(q)
     )
     return most(total.frame.axes(*pieces)) * max(inner, default=1)
 
@@ -114,11 +111,9 @@ def gather(total: Total) -> Value | None:
     shown = f"{named(axes)} with {context.shown(*own)}"
     work = per_row * most(axes) * context.weight(total.factors, frame)
     halves = per_row >= context.costs.gain * ROW_CELLS / 2 and work > SYMMETRY_CALLS * context.costs.small
-    if (
-        halves
-        and not any(context.contracts(part) for f in total.factors for part in context.inside(f))
-        and _is_symmetric(total, axes)
-    ):
+    inner = _quantifiers(context, total.factors)
+    contracts = any(map(context.contracts, inner))
+    if halves and not contracts and _is_symmetric(total, axes):
         child = admitted_rows(frame, frame.let(f"{mask.code}.triu()", "pairs", mask.axes))
         total.record(Rule.SYMMETRY, f"list the {shown}, each unordered pair once", most(axes))
         first, second = child.positions.values()
@@ -128,15 +123,9 @@ def gather(total: Total) -> Value | None:
         total.record(Rule.GATHER, f"list the {shown}", most(axes))
         return total.over_rows(admitted_rows(total.frame, mask), rest)
 
-    inner = [
-        part
-        for factor in total.factors
-        for part in context.inside(factor)
-        if isinstance(part, Aggregate | Some)
-    ]
-    if inner and not any(map(context.contracts, inner)):
+    if inner and not contracts:
         return gathered(total)
-    if any(_quantified(context, part.children) for part in inner):
+    if any(_quantifiers(context, part.children) for part in inner):
         return None  # two arms at each level would grow exponentially
     threshold = MATMUL_DENSITY if inner else ROW_DENSITY if per_row >= ROW_CELLS else CELL_DENSITY
     if _work(total, total.pieces) * threshold < context.costs.small:

@@ -1,122 +1,19 @@
-"""Rules that find the admitted tuples without looking at the others."""
+"""Rules that take the admitted tuples from the rows of sparse relations."""
 
 from collections.abc import Sequence
 
 from nesy.logic.printing import show
-from nesy.logic.symbols import Sort
-from nesy.logic.tree import Atom, Compare, Formula, Or, Term, Var, fresh, substitute, type_of
+from nesy.logic.tree import Atom, Compare, Formula, Or, Term, Var, fresh
 from nesy.planner import lookups
 from nesy.planner.code import listed, quoted
-from nesy.planner.context import BYTES_PER_ROW, Context
-from nesy.planner.equations import between_integers, solution
-from nesy.planner.frames import Axis, Frame, Regrouped, Value, expected, most, named, regrouped, rows_axis
+from nesy.planner.context import Context
+from nesy.planner.frames import Axis, Frame, Regrouped, Value, expected, most, regrouped, rows_axis
 from nesy.planner.nodes import and_operands
 from nesy.planner.rules import Rule
 from nesy.planner.totals import Total
 
 MOST_CASES = 16
-GROUP_CALLS, MATCH_CALLS = 2, 32  # each takes many calls, which only so many times a small mask repays
-MATCH_SHARE = 16  # a listed pair costs about this many cells of a mask
 ROWS_PER_MEMBER = 4  # a guess at a sparse relation's size
-
-
-def solve(total: Total) -> Value | None:
-    """Σ over v, where v = t, of f(v)  =  f(t), if t is in the sort of v."""
-    for conjunct in total.conjuncts:
-        if found := solution(conjunct, total.unknowns, total.context.situation.fractional):
-            variable, value, in_sort = found
-            total.record(Rule.SOLVE, f"{variable.name} is {show(value)}, so it needs no axis")
-            conjuncts, factors = (
-                tuple(substitute(part, {variable: value}) for part in parts)
-                for parts in (total.without(conjunct), total.factors)
-            )
-            summed = total.summed - {total.frame.axis[variable]}
-            return total.then(summed=summed, conjuncts=conjuncts + in_sort, factors=factors)
-    return None
-
-
-def group(total: Total) -> Value | None:
-    """Σ over x, where g(x) = c, of f(x, c) is f(x, g(x)), grouped by g(x)."""
-    frame = total.frame
-    for conjunct in total.conjuncts if most(total.axes) > GROUP_CALLS * total.context.costs.small else ():
-        if not isinstance(conjunct, Compare) or conjunct.operator != "==":
-            continue
-        for outer, key in ((conjunct.left, conjunct.right), (conjunct.right, conjunct.left)):
-            if (
-                not isinstance(outer, Var)
-                or frame.axis[outer].kind != "sort"
-                or type_of(key) is not outer.sort
-            ):
-                continue
-            axes = frame.axes(key)
-            if (
-                len(axes) == 1
-                and axes[0] in total.summed
-                and outer not in key.free
-                and total.context.situation.sizes[outer.sort]
-            ):
-                groups = lookups.position(total.context, key, outer.sort, frame)
-                source = axes[0]
-                rows = rows_axis(
-                    axes,
-                    source.size,
-                    source.most,
-                    source.expected,
-                    "join" if source.kind == "join" else "rows",
-                )
-                child = regrouped(
-                    frame, rows, {source: None, frame.axis[outer]: frame.expanded(groups, axes)}
-                )
-                total.record(
-                    Rule.GROUP, f"group {named(axes)} by {show(key)}, which is {outer.name}", source.most
-                )
-                return total.over_rows(child, total.without(conjunct))
-    return None
-
-
-def match(total: Total) -> Value | None:
-    """Σ over x, y where f(x) = g(y) is a join on that key, if few pairs match."""
-    context, frame = total.context, total.frame
-    if not total.may_match or not context.situation.may_wait:
-        return None
-    for conjunct in total.conjuncts:
-        if not between_integers(conjunct, context.situation.fractional):
-            continue
-        assert isinstance(conjunct, Compare)
-        sides, axes = (conjunct.left, conjunct.right), frame.axes(conjunct)
-        if (
-            conjunct.operator == "=="
-            and len(axes) == 2
-            and all(len(frame.axes(side)) == 1 for side in sides)
-            and not total.summed.isdisjoint(axes)
-            and most(axes) > MATCH_CALLS * context.costs.small
-        ):
-            return _matched(total, conjunct, [frame.axes(side)[0] for side in sides])
-    return None
-
-
-def _matched(total: Total, conjunct: Compare, axes: list[Axis]) -> Value:
-    context, frame = total.context, total.frame
-    sides = zip((conjunct.left, conjunct.right), axes, strict=True)
-    keys = (
-        frame.expanded(lookups.as_tensor(context.value(side, frame), frame), [axis]) for side, axis in sides
-    )
-    matches = frame.block.let(f"Matches({', '.join(keys)})", "matches", named=True, gradient=False)
-    few = min(max(most(axes) // MATCH_SHARE, 4), context.situation.memory // (4 * BYTES_PER_ROW))
-
-    def joined(total: Total) -> Value:
-        columns = total.frame.block.unpack(f"{matches}.pairs()", [axis.name for axis in axes])
-        rows = rows_axis(
-            axes, f"{matches}.count", max(few, 1), ROWS_PER_MEMBER * max(a.expected for a in axes), "join"
-        )
-        total.record(Rule.MATCH, f"list {rows.name} by sorting on {show(conjunct)}", few)
-        child = regrouped(total.frame, rows, dict(zip(axes, columns, strict=True)))
-        return total.over_rows(child, total.without(conjunct))
-
-    text = f"at most {few:,} of the {named(axes)} have {show(conjunct)}"
-    return total.branch(
-        axes, f"{matches}.count <= {few}", text, joined, lambda total: total.then(may_match=False)
-    )
 
 
 def flattened(frame: Frame, axes: Sequence[Axis]) -> Regrouped:
@@ -146,8 +43,8 @@ def entangled(atom: Atom, frame: Frame) -> tuple[tuple[Var, ...], tuple[Formula,
     unbound = _unbound(atom, frame)
     arguments: list[Term] = list(atom.arguments)
     new: dict[Var, Term] = {}
-    for at, (term, sort) in enumerate(zip(atom.arguments, atom.symbol.arguments, strict=True)):
-        if at not in unbound.values() and not term.free.isdisjoint(unbound) and isinstance(sort, Sort):
+    for at, (term, sort) in enumerate(zip(atom.arguments, atom.symbol.sorts, strict=True)):
+        if at not in unbound.values() and not term.free.isdisjoint(unbound):
             arguments[at] = variable = fresh(Var("v", sort), {*frame.axis, *new})
             new[variable] = term
     if not new:
@@ -183,7 +80,7 @@ def joined(context: Context, frame: Frame, atom: Atom) -> tuple[Regrouped, bool]
         )
     share = ROWS_PER_MEMBER * max(axis.expected for axis in positions)
     size = block.let(f"len({column})", "n_rows")
-    rows = rows_axis(positions, size, min(most(positions), context.most_rows), share, "join")
+    rows = rows_axis(positions, size, min(most(positions), context.most_rows), share, joined=True)
     return regrouped(frame, rows, positions), True
 
 
