@@ -1,10 +1,13 @@
 """What a call of a theory gives."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import register_pytree_node
 
 from nesy.errors import GroundingError
 from nesy.kernels.basics import in_type
@@ -15,6 +18,7 @@ from nesy.reporting.report import Report
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.faults import evaluate
+from nesy.runtime.snapshots import restore
 from nesy.semantics.aggregators import MeanOfLogs
 
 
@@ -30,8 +34,11 @@ def query(call: Call, compiled: Compiled, name: str, value: bool) -> Tensor:
     return table.to(kept, copy=True, memory_format=torch.contiguous_format)  # never a view of an input
 
 
+@dataclass(init=False, repr=False, eq=False)  # DDP looks for the loss among the fields of a dataclass
 class Result:
     """`loss` is computed by the call; everything else on first use, from the same forward pass."""
+
+    loss: Tensor
 
     def __init__(self, call: Call, compiled: Compiled, outputs: list[Tensor]) -> None:
         self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
@@ -42,7 +49,7 @@ class Result:
             pairs = zip(outputs, compiled.complemented(call.normalizer), strict=True)
             outputs = [x if complemented else semantics.shortfall(x) for x, complemented in pairs]
         loss = semantics.loss(outputs, weights) if outputs else torch.zeros((), device=call.inputs.device)
-        self.loss: Tensor = in_type(loss, self._dtype)
+        self.loss = in_type(loss, self._dtype)
         for symbol in compiled.only_compared:  # no gradient, but still part of the graph, as DDP needs
             cells = call.tables[symbol].cells
             self.loss = self.loss + (cells if isinstance(cells, Tensor) else cells.values).flatten()[:0].sum()
@@ -59,11 +66,13 @@ class Result:
         return weight
 
     @cached_property
+    @torch.enable_grad()
     def sat(self) -> Tensor:
         """The truth of all axioms together."""
         return self._call.semantics.sat(self.loss)
 
     @cached_property
+    @torch.enable_grad()
     def value(self) -> Mapping[str, Tensor]:
         """Per axiom, in the semantics' own space: the logarithm, under `log`."""
         if self._call.semantics.logarithmic:
@@ -74,6 +83,7 @@ class Result:
         return {axiom.name: x.to(self._dtype) for axiom, x in zip(self._compiled.axioms, values, strict=True)}
 
     @cached_property
+    @torch.enable_grad()
     def truth(self) -> Mapping[str, Tensor]:
         """Per axiom, in [0, 1]."""
         return {name: self._call.semantics.truth(value) for name, value in self.value.items()}
@@ -81,6 +91,7 @@ class Result:
     @cached_property
     def admitted(self) -> Mapping[str, int]:
         """Per axiom, how many tuples its outermost quantifiers range over."""
+        restore(self._call)
         return admitted(self._call, self._compiled)
 
     @property
@@ -92,13 +103,27 @@ class Result:
     def query(self, name: str, *, value: bool = False) -> Tensor:
         """A def, pred, func or rel as a tensor over its arguments. With `value`, a formula stays in
         the semantics' own space."""
+        restore(self._call)
         return query(self._call, self._compiled, name, value)
 
     def report(self, worst: int = 3) -> Report:
         """Per axiom: truth, tuples admitted, share classically true, and its `worst` tuples."""
+        restore(self._call)
         with torch.no_grad():
             axioms = findings(self._call, self._compiled, self.truth, self.value, worst)
         return Report(repr(self._call.semantics), self.loss.item(), self.sat.item(), axioms)
 
     def __repr__(self) -> str:
         return f"<Result: loss {self.loss.item():.4g}, sat {self.sat.item():.4g}>"
+
+
+def _rebuilt(tensors: Iterable[Tensor], result: Result) -> Result:
+    rebuilt = copy(result)
+    rebuilt.loss, *rebuilt._outputs = tensors
+    for name in ("sat", "value", "truth"):
+        vars(rebuilt).pop(name, None)
+    return rebuilt
+
+
+# With a static graph, DDP replaces the tensors of a module's output by its own.
+register_pytree_node(Result, lambda result: ([result.loss, *result._outputs], result), _rebuilt)

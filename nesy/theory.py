@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Bound(nn.Module):
-    """Lasting groundings. They are stored by hand because their names may be a module's own, like `train`."""
+    """Lasting groundings."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -32,9 +32,8 @@ class Bound(nn.Module):
         self.others: dict[str, Any] = {}
 
     def put(self, name: str, given: Any) -> None:
-        self.wrappers[name], source = (
-            (given.wrapper, given.source) if isinstance(given, Grounding) else (None, given)
-        )
+        grounding = given if isinstance(given, Grounding) else Grounding(None, given)
+        self.wrappers[name], key = grounding.wrapper, _key(name)
         stores: dict[type, dict[str, Any]] = {
             nn.Module: self._modules,
             nn.Parameter: self._parameters,
@@ -42,16 +41,24 @@ class Bound(nn.Module):
             object: self.others,
         }
         for store in stores.values():
-            store.pop(name, None)
-        next(store for kind, store in stores.items() if isinstance(source, kind))[name] = source
-        self._non_persistent_buffers_set.add(name)  # data moves with the theory, but is no part of its state
+            store.pop(key, None)
+        next(store for kind, store in stores.items() if isinstance(grounding.source, kind))[key] = (
+            grounding.source
+        )
+        self._non_persistent_buffers_set.add(key)  # data moves with the theory, but is no part of its state
 
     def given(self) -> dict[str, Any]:
         sources = self._modules | self._parameters | self._buffers | self.others
-        return {
-            name: Grounding(wrapper, sources[name]) if wrapper else sources[name]
-            for name, wrapper in self.wrappers.items()
-        }
+        found = ((name, wrapper, sources[_key(name)]) for name, wrapper in self.wrappers.items())
+        return {name: Grounding(wrapper, source) if wrapper else source for name, wrapper, source in found}
+
+
+_ATTRIBUTES = frozenset(dir(Bound()))
+
+
+def _key(name: str) -> str:
+    """A symbol may be called `training`, but a submodule may not."""
+    return f"{name}'" if name in _ATTRIBUTES else name
 
 
 def _chosen(kb: "KnowledgeBase", only: Iterable[str] | None, without: Iterable[str] | None) -> list[str]:

@@ -60,19 +60,19 @@ class _Recomputed(torch.autograd.Function):
         return result
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        inputs = ctx.saved_tensors
+        inputs, again = ctx.saved_tensors, torch.is_grad_enabled()  # a second derivative keeps every chunk
         sums = {i: torch.zeros_like(x) for i, x in enumerate(inputs) if ctx.needs_input_grad[i + 1]}
         for sizes, cuts, place in ctx.loop.chunks():
             slices = [
-                x.detach()[cut].requires_grad_(i in sums)
+                x[cut].view_as(x[cut]) if again else x.detach()[cut].requires_grad_(i in sums)
                 for i, (x, cut) in enumerate(zip(inputs, cuts, strict=True))
             ]
             with torch.enable_grad(), torch.autocast(grad.device.type, enabled=False):
                 part = ctx.loop.body(*sizes, *slices)
             if part.requires_grad:
-                grads = torch.autograd.grad(part, [slices[i] for i in sums], grad[place], allow_unused=True)
+                wanted = [slices[i] for i in sums]
+                grads = torch.autograd.grad(part, wanted, grad[place], allow_unused=True, create_graph=again)
                 for i, part_grad in zip(sums, grads, strict=True):
                     if part_grad is not None:
                         sums[i][cuts[i]] += part_grad
@@ -100,6 +100,6 @@ def refuse_above(limit: float, tuples: int, what: str) -> None:
     if tuples > limit:
         raise TooLargeError(
             f"{what} needs {tuples:,} tuples evaluated one by one, and the limit is {limit:.0e}. "
-            "Pass smaller batches, guard it with a sparse relation (`nesy.tuples`), or write its body "
-            "as a clause under `product`, which splits. `explain` shows the step."
+            "Pass smaller batches, or put a sparse relation (`nesy.tuples`) in its guard, after `where`. "
+            "Over tensors, a clause under `product` needs no such step. `explain` shows the plan."
         )

@@ -70,6 +70,13 @@ class Tuples:
             columns = [column.index_select(0, order) for column in columns]
         return cls(tuple(column.contiguous() for column in columns), tuple(sizes))
 
+    @classmethod
+    def union(cls, parts: Sequence[Sequence[Tensor]], lows: Sequence[int], sizes: Sequence[int]) -> "Tuples":
+        """From lists of members, each given as columns."""
+        return cls.distinct(
+            [torch.cat(column) - low for *column, low in zip(*parts, lows, strict=True)], sizes
+        )
+
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 1
 

@@ -14,11 +14,12 @@ from torch import Tensor
 from nesy.kernels.basics import cheap_to_read, in_type, widest
 from nesy.kernels.chunks import in_chunks
 from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp
+from nesy.kernels.indexing import pick
 from nesy.kernels.literals import log
 from nesy.kernels.rings import SUMS, Network, Ring
 
 MARGIN = 1e8  # of a sum over all that underflow can have taken from it
-REDO_CELLS = 1 << 20
+REDO_CELLS = 1 << 18
 
 
 def _precisions(factors: Sequence[Tensor], tuples: float) -> tuple[torch.dtype, ...]:
@@ -106,12 +107,12 @@ def _log_matmul(a: Tensor, b: Tensor) -> Tensor:
     if not len(cells):
         return logs
 
-    def redo(_: int, cells: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    def redo(_: int, cells: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
         *batch, row, column = cells.unbind(1)
-        return log_sum_exp(a[(*batch, row)] + b.mT[(*batch, column)], (1,))
+        return log_sum_exp(pick(rows, *batch, row) + pick(columns, *batch, column), (1,))
 
     steps = [(len(cells), max(1, REDO_CELLS // a.shape[-1]))]
-    exact = in_chunks(redo, steps, (0,), [(cells, (0, None)), (a, ()), (b, ())])
+    exact = in_chunks(redo, steps, (0,), [(cells, (0, None)), (a.contiguous(), ()), (b.mT.contiguous(), ())])
     return logs.index_put(cells.unbind(1), exact.squeeze(-1))
 
 

@@ -23,7 +23,7 @@ def chain(total: Total) -> Value | None:
         if equation is None or len(equation.coefficients) < 3 - equation.at_most:
             continue
         variables, coefficients = list(equation.coefficients), tuple(equation.coefficients.values())
-        sizes = tuple(context.situation.sizes[variable.sort] for variable in variables)
+        sizes = tuple(context.sizes[variable.sort] for variable in variables)
         others = (*total.without(conjunct), *total.factors)
         if all(sizes) and all(len(piece.free.intersection(variables)) < 2 for piece in others):
             found = links(coefficients, sizes, equation.at_most, equation.modulus)
@@ -44,7 +44,7 @@ def _chained(total: Total, conjunct: Formula, equation: Linear, steps: list[int]
     context.refuse_above(frame, [*batch, sums])
     if most(batch) > 1 and not context.fits(batch, weight, ()):
         return chunked(total, batch, weight)
-    operands = operands_of(frame, total.without(conjunct), total.factors)
+    operands = operands_of(frame, total.without(conjunct) + equation.conditions, total.factors)
     owners = [next((at for at, axis in enumerate(own) if axis in operand.axes), 0) for operand in operands]
     factors = [
         frame.aligned(operand.value(total), (*batch, own[owner]))

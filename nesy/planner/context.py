@@ -14,7 +14,7 @@ from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Compare, Constant, Formula, Node, Term, Var, type_of, walk
 from nesy.planner.code import Block, Code, quoted
 from nesy.planner.frames import Axis, Branch, Chunk, Frame, Value, expected, most
-from nesy.planner.nodes import Aggregate, Count, Some, all_of, and_operands
+from nesy.planner.nodes import Aggregate, Count, Rows, Some, all_of, and_operands
 from nesy.planner.normal import Normalizer
 from nesy.planner.rules import Rule, Step
 from nesy.planner.situation import DEFAULT_MEMORY, Situation
@@ -35,6 +35,9 @@ class Context:
     """A subclass gives `compute`. The rules call back through `value`, as formulas nest."""
 
     def __init__(self, normalizer: Normalizer, situation: Situation, reserved: Iterable[str]) -> None:
+        # Rules add sorts and relations of their own.
+        self.sizes, self.forms = dict(situation.sizes), dict(situation.forms)
+        self.derived: dict[Symbol, list[Rows]] = {}
         self.normalizer, self.situation, self.costs = normalizer, situation, situation.costs
         if not situation.on_cpu:
             self.costs = replace(self.costs, small=self.costs.small * GPU_CALL)
@@ -132,7 +135,7 @@ class Context:
         return name
 
     def bound(self, sort: Sort) -> int:
-        return max(self.situation.sizes[sort], 1)
+        return max(self.sizes[sort], 1)
 
     def tuples(self, variables: Iterable[Var]) -> int:
         return math.prod(self.bound(variable.sort) for variable in variables)
@@ -141,13 +144,13 @@ class Context:
         return f"tables[{quoted(symbol.name)}]"
 
     def table_cells(self, symbol: Symbol) -> int:
-        form = self.situation.forms[symbol]
+        form = self.forms[symbol]
         if form.keyed or form.encoding == "tuples":
             return 0
         return math.prod(self.bound(sort) for sort in symbol.sorts)
 
     def is_sparse(self, conjunct: Formula) -> bool:
-        return isinstance(conjunct, Atom) and self.situation.forms[conjunct.symbol].encoding == "tuples"
+        return isinstance(conjunct, Atom) and self.forms[conjunct.symbol].encoding == "tuples"
 
     # Costs
 
@@ -156,7 +159,7 @@ class Context:
         axes = frame.axes(node)
         return max(
             (
-                max(self.situation.forms[n.symbol].width for n in self.inside(part) if isinstance(n, Apply))
+                max(self.forms[n.symbol].width for n in self.inside(part) if isinstance(n, Apply))
                 for part in self.inside(node)
                 if isinstance(part, Term)
                 and type_of(part) is Numeric.VECTOR

@@ -1,6 +1,6 @@
 """Each node goes to the code for its kind, and each quantifier to the first rule that applies."""
 
-from nesy.logic.symbols import Numeric
+from nesy.logic.symbols import Numeric, Symbol
 from nesy.logic.tree import Formula, Node, Term, type_of
 from nesy.planner import (
     chaining,
@@ -13,6 +13,7 @@ from nesy.planner import (
     lookups,
     terms,
 )
+from nesy.planner.code import listed
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame, Value
 from nesy.planner.nodes import Aggregate, Aggregation, Count, Rows, Some, Table, and_operands
@@ -22,6 +23,7 @@ from nesy.semantics import Maximum
 
 RULES = (
     joining.join,
+    equalities.window,
     chaining.chain,
     equalities.solve,
     equalities.group,
@@ -66,6 +68,13 @@ class Planner(Context):
         return frame.expanded(
             lookups.as_tensor(self.value(node, frame), frame), axes, type_of(node) is Numeric.VECTOR
         )
+
+    def table(self, symbol: Symbol) -> str:
+        if symbol not in self.derived:
+            return super().table(symbol)
+        parts = ", ".join(rows(self, part) for part in self.derived[symbol])
+        shape = f"{listed(sort.low for sort in symbol.sorts)}, {listed(map(self.size, symbol.sorts))}"
+        return self.root.block.let(f"Tuples.union([{parts}], {shape})", symbol.name, named=True)
 
     def compute(self, node: Node, frame: Frame) -> Value:
         match node:

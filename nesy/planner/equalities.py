@@ -1,19 +1,44 @@
 """Rules that take the admitted tuples from an equality."""
 
-from itertools import permutations
+from itertools import combinations, permutations
 
 from nesy.logic.printing import show
-from nesy.logic.tree import Compare, Var, substitute, type_of
+from nesy.logic.symbols import Sort
+from nesy.logic.tree import Compare, Var, fresh, substitute, type_of
 from nesy.planner import lookups
 from nesy.planner.context import BYTES_PER_ROW
-from nesy.planner.equations import between_integers, solution
+from nesy.planner.equations import between_integers, constant_sum, integer, linear, slacks, solution
 from nesy.planner.frames import Axis, Value, most, named, regrouped, rows_axis
 from nesy.planner.joining import ROWS_PER_MEMBER
 from nesy.planner.rules import Rule
 from nesy.planner.totals import Total
 
 GROUP_CALLS, MATCH_CALLS = 2, 32  # each takes many calls, which only so many times a small mask repays
+MOST_OFFSETS = 1 << 16
 MATCH_SHARE = 16  # a listed pair costs about this many cells of a mask
+
+
+def window(total: Total) -> Value | None:
+    """Σ where 0 ≤ s ≤ w  =  Σ over k in 0..w, where k = s. That equality can be solved, or chained."""
+    context, fractional = total.context, total.context.situation.fractional
+    if total.small or not total.may_window:
+        return None
+    bounds = [(conjunct, slack) for conjunct in total.conjuncts for slack in slacks(conjunct, fractional)]
+    for (first, slack), (second, other) in combinations(bounds, 2):
+        width = constant_sum(slack, other)
+        whole = sum(conjunct in (first, second) for conjunct, _ in bounds) == 2
+        equation = linear(Compare("==", slack, integer(0)), total.unknowns, fractional)
+        if width is None or not 0 <= width < MOST_OFFSETS or not whole or equation is None:
+            continue
+        solvable = (context.bound(v.sort) for v, scale in equation.coefficients.items() if abs(scale) == 1)
+        if len(equation.coefficients) > 2 or max(solvable, default=0) > context.costs.gain * width:
+            offset = fresh(Var("offset", Sort("Offset", range(width + 1))), set(total.frame.axis))
+            context.sizes[offset.sort] = width + 1
+            frame, equality = context.bind(total.frame, (offset,)), Compare("==", offset, slack)
+            total.record(Rule.WINDOW, f"{offset.name} runs from 0 to {width}, where {show(equality)}")
+            conjuncts = (equality, *total.without(first, second))
+            return total.then(frame=frame, summed=total.summed | {frame.axis[offset]}, conjuncts=conjuncts)
+    return None
 
 
 def solve(total: Total) -> Value | None:
@@ -27,7 +52,7 @@ def solve(total: Total) -> Value | None:
                 for parts in (total.without(conjunct), total.factors)
             )
             summed = total.summed - {total.frame.axis[variable]}
-            return total.then(summed=summed, conjuncts=conjuncts + in_sort, factors=factors)
+            return total.then(summed=summed, conjuncts=conjuncts + in_sort, factors=factors, may_window=False)
     return None
 
 
@@ -43,7 +68,7 @@ def group(total: Total) -> Value | None:
             continue
         axes, whole = (
             frame.axes(key),
-            frame.axis[outer].kind == "sort" and context.situation.sizes[outer.sort],
+            frame.axis[outer].kind == "sort" and context.sizes[outer.sort],
         )
         if whole and len(axes) == 1 and axes[0] in total.summed:
             source, groups = axes[0], frame.expanded(lookups.position(context, key, outer.sort, frame), axes)

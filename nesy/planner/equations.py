@@ -1,7 +1,9 @@
 """Comparisons between integers, read as linear equations in some variables."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 from nesy.logic.symbols import Numeric, Sort
 from nesy.logic.tree import (
@@ -50,11 +52,12 @@ class Linear:
     target: Term
     at_most: bool
     modulus: int = 0  # if not 0, the two are equal only modulo this
+    conditions: tuple[Formula, ...] = ()  # what else must hold, without those variables
 
 
 def _expand(term: Term, scale: int, unknowns: Collection[Var]) -> list[tuple[int, Term]]:
     match term:
-        case _ if term.free.isdisjoint(unknowns):
+        case _ if term.free and term.free.isdisjoint(unknowns):
             pass
         case Builtin("neg", (operand,)):
             return _expand(operand, -scale, unknowns)
@@ -102,14 +105,46 @@ def linear(conjunct: Formula, unknowns: Collection[Var], fractional: Collection[
 
 
 def congruence(conjunct: Formula, unknowns: Collection[Var], fractional: Collection[str]) -> Linear | None:
-    """A conjunct `sum % m == r` for constants m and r, as in a checksum."""
-    match conjunct:
-        case Compare("==", Arithmetic(("%",), (total, Constant(m))), Constant(r) as rest) | Compare(
-            "==", Constant(r) as rest, Arithmetic(("%",), (total, Constant(m)))
-        ) if 0 <= r < m and between_integers(conjunct, fractional):
-            equation = linear(Compare("==", total, rest), unknowns, fractional)
-            return equation and replace(equation, modulus=int(m))
+    """A conjunct `sum % m == r` for a constant m, as in a checksum."""
+    if (
+        not isinstance(conjunct, Compare)
+        or conjunct.operator != "=="
+        or not between_integers(conjunct, fractional)
+    ):
+        return None
+    for side, rest in permutations((conjunct.left, conjunct.right), 2):
+        match side:
+            case Arithmetic(("%",), (total, Constant(m))) if m > 0 and rest.free.isdisjoint(unknowns):
+                if equation := linear(Compare("==", total, rest), unknowns, fractional):
+                    conditions = Compare(">=", rest, integer(0)), Compare("<", rest, integer(int(m)))
+                    return replace(equation, modulus=int(m), conditions=conditions)
     return None
+
+
+def slacks(conjunct: Formula, fractional: Collection[str]) -> list[Term]:
+    """Integers that are all at least 0 exactly where the conjunct holds, if it is an inequality."""
+    if (
+        not isinstance(conjunct, Compare)
+        or conjunct.operator in ("==", "!=")
+        or not between_integers(conjunct, fractional)
+    ):
+        return []
+    sides = conjunct.left, conjunct.right
+    lesser, greater = sides if conjunct.operator[0] == "<" else sides[::-1]
+    room = [(1, greater), (-1, integer(len(conjunct.operator) % 2))]
+    if isinstance(lesser, Builtin) and lesser.name == "abs":
+        return [_sum([*room, (sign, lesser.arguments[0])]) for sign in (1, -1)]
+    return [_sum([*room, (-1, lesser)])]
+
+
+def constant_sum(a: Term, b: Term) -> int | None:
+    """a + b, if all else in it cancels."""
+    scales: Counter[Term] = Counter()
+    for scale, term in _expand(a, 1, a.free) + _expand(b, 1, b.free):
+        scales[term] += scale
+    if any(scale for term, scale in scales.items() if not isinstance(term, Constant)):
+        return None
+    return sum(scale * int(term.value) for term, scale in scales.items() if isinstance(term, Constant))
 
 
 def within(term: Term, sort: Sort) -> tuple[Formula, Formula]:

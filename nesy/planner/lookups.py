@@ -52,7 +52,7 @@ def positions(context: Context, node: Atom | Apply, frame: Frame) -> list[Value]
 
 
 def _raw(context: Context, symbol: Symbol, gradient: bool) -> str:
-    text = context.table(symbol) + ".values" * bool(context.situation.forms[symbol].keyed)
+    text = context.table(symbol) + ".values" * bool(context.forms[symbol].keyed)
     floats = symbol.kind == "pred" or symbol.result in (Numeric.REAL, Numeric.VECTOR)
     if floats and not gradient:
         text += ".detach()"
@@ -70,7 +70,7 @@ def _at_constants(context: Context, table: str, symbol: Symbol, places: list[Val
     constant = [dim for dim, place in enumerate(places) if place.number]
     if not constant:
         return table
-    whole = frame.block is context.root.block and not context.situation.forms[symbol].keyed
+    whole = frame.block is context.root.block and not context.forms[symbol].keyed
     if len(constant) == 1 and whole and table in context.code.with_gradient:
         dim = constant[0]
         used, members = context.constants[symbol, dim], context.bound(symbol.sorts[dim])
@@ -88,9 +88,9 @@ def _at_constants(context: Context, table: str, symbol: Symbol, places: list[Val
 def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Value:
     """A view of the table where the arguments are variables and constants, otherwise a gather."""
     symbol, places, hint = node.symbol, positions(context, node, frame), context.code.stem(table)
-    if keyed := context.situation.forms[symbol].keyed:
+    if keyed := context.forms[symbol].keyed:
         places[:keyed] = [_search(frame, context.table(symbol) + ".tuples", "find", places[:keyed], "row")]
-    empty = not all(context.situation.sizes[sort] for sort in symbol.sorts)
+    empty = not all(context.sizes[sort] for sort in symbol.sorts)
     spanned = [axis for place in places for axis in place.axes]
     whole = [place.counts_up and spanned.count(place.axes[0]) == 1 and not empty for place in places]
     if empty:
@@ -121,9 +121,7 @@ def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Va
 def _one_per_row(context: Context, node: Atom, frame: Frame) -> Value | None:
     """The last argument's position, if the atom reads one cell of each row, as `p(x, label(x))` does."""
     *rows, column = positions(context, node, frame)
-    regular = (
-        not context.situation.forms[node.symbol].keyed and context.situation.sizes[node.symbol.sorts[-1]]
-    )
+    regular = not context.forms[node.symbol].keyed and context.sizes[node.symbol.sorts[-1]]
     if (
         regular
         and rows
@@ -151,7 +149,7 @@ def literal(
 ) -> Value:
     """Transforms the table or what is read from it, whichever is smaller."""
     symbol, root = node.symbol, frame.outside_chunks().block
-    encoding = context.situation.forms[symbol].encoding
+    encoding = context.forms[symbol].encoding
     if encoding == "ready":
         name = ready_name(symbol, negated, gradient)
         return lookup(

@@ -11,7 +11,7 @@ from nesy.kernels.contraction import contraction
 from nesy.kernels.counting import counting, counts
 from nesy.kernels.folds import log_mean_exp, probabilistic_sum
 from nesy.kernels.indexing import density, every_tuple, flat_position, never_empty, pick, shrink
-from nesy.kernels.joins import Matches
+from nesy.kernels.joins import Matches, Tuples
 from nesy.kernels.literals import log, log_softmax_complement, sigmoid, softmax_complement, softmax_rest
 from nesy.kernels.numbers import (
     all_distances,

@@ -8,6 +8,7 @@ from typing import Any
 from nesy.logic.tree import Atom, Formula, Node, Term, walk
 from nesy.planner import namespace
 from nesy.planner.code import INDENT
+from nesy.planner.deriving import deriver
 from nesy.planner.driver import Planner
 from nesy.planner.nodes import Rows, Table
 from nesy.planner.normal import Normalizer
@@ -63,6 +64,7 @@ def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation
     planner.term_gradients = any(
         isinstance(o.node, Rows) or isinstance(_inner(o.node), Term) for o in outputs
     )
+    derive = deriver(planner)
     atoms = (part for part in walk(*(output.node for output in outputs)) if isinstance(part, Atom))
     places = {(a.symbol, at, t) for a in atoms for at, t in enumerate(a.arguments) if not t.free}
     planner.constants.update((symbol, at) for symbol, at, _ in places)
@@ -72,7 +74,7 @@ def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation
         node = output.node
         if isinstance(inner := _inner(node), Formula):
             node = Table(node.variables, rescope(inner)) if isinstance(node, Table) else rescope(inner)
-        text = planner.output(node)
+        text = planner.output(derive(node))
         results.append(planner.code.name(output.name))
         block.add((results[-1],), text)
         steps.append(tuple(planner.steps))

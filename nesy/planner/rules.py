@@ -9,6 +9,8 @@ class Rule(Enum):
     MERGE = "merge"  # nested quantifiers of one kind become one
     NEST = "nest"  # a quantifier over very many variables becomes several
     SUPPORT = "support"  # a crisp operand of the body selects the tuples that add anything
+    DERIVE = "derive"  # a projection or union of sparse relations is one too
+    WINDOW = "window"  # two bounds a constant apart become an offset and an equality
     SOLVE = "solve"  # an equality determines a variable
     GROUP = "group"  # an equality determines an outer variable
     MATCH = "match"  # an equality between two variables' keys

@@ -40,7 +40,7 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
         case Twin(inner, sort):
             return _shifted(lookups.position(context, inner, type_of(inner), frame), sort.low, frame)  # type: ignore[arg-type]
         case Cast(inner, sort):
-            size = context.situation.sizes[sort]
+            size = context.sizes[sort]
             last = (
                 sort.low + max(size - 1, 0)
                 if sort.members is not None or not size

@@ -30,6 +30,7 @@ class Total:
     shown: bool = True  # a mean's count mostly reuses the work of its total, so plans leave it out
     may_gather: bool = True
     may_match: bool = True
+    may_window: bool = True
     cases: int = 1  # how many totals the guard has been split into
 
     def then(self, **changes: object) -> Value:

@@ -15,7 +15,7 @@ from nesy.planner.situation import DEFAULT_MEMORY, Costs, Form, Situation, size_
 from nesy.runtime.batches import Batch
 from nesy.runtime.inputs import CPU, Inputs, wrong
 from nesy.runtime.jobs import Job
-from nesy.runtime.networks import Network
+from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.shared import Shared
 from nesy.runtime.tables import Checking, Table
 from nesy.semantics import Semantics
@@ -45,8 +45,8 @@ class Call:
         options: Options,
     ) -> None:
         self.inputs = Inputs(declarations, given)
-        self.shared, self.semantics, self.options = shared, semantics, options
-        self.normalizer = shared.normalizer(semantics)
+        self.shared, self.options = shared, options
+        self.semantics, self.normalizer = shared.settled(semantics)
         self.on_cpu = self.inputs.device is CPU
         may_wait = options.validate or (self.on_cpu and not options.costs.never_wait)
         self.checking = Checking(options.validate, may_wait)
@@ -54,6 +54,8 @@ class Call:
         self.tables: dict[Symbol, Table] = {}
         self.saturated = False
         self.faulty: frozenset[Symbol] = frozenset()
+        self.watched: dict[Symbol, tuple[Tensor, int, Tensor | None]] = {}  # with its version, and a copy
+        self.integers: dict[Symbol, ByValue] = {}
         self.networks: dict[Symbol, Network] = {}
 
     def size(self, sort: Sort) -> int:

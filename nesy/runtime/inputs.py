@@ -62,6 +62,10 @@ def to_grounding(symbol: Symbol, given: Any) -> Grounding:
         return grounding
     if symbol.sorts != symbol.arguments:
         raise wrong(symbol, "takes a number or a vector, so it needs a callable, not a table.")
+    if isinstance(source, Tensor) and source.layout is not torch.strided:
+        raise wrong(
+            symbol, "needs a dense tensor. Give a sparse relation as `nesy.tuples`, or use a callable."
+        )
     return grounding if isinstance(source, Tensor) else Grounding(wrapper, to_tensor(symbol, source))
 
 

@@ -49,6 +49,14 @@ class Job:
         casts = [part for part in parts if isinstance(part, Cast)]
         self.may_fail = bool(casts) or any(map(divisors, parts))
         self.whole_params = frozenset(part.name for part in walk(*casts) if isinstance(part, Param))
+        self.settings = [
+            (setting.name, key, output.label)
+            for output in outputs
+            for part in walk(output.node)
+            if isinstance(part, Quantifier)
+            for key, setting in (("p", part.p), ("alpha", part.alpha))
+            if isinstance(setting, Param)
+        ]
         self.passed: Hashable = None  # the sizes and params of the last check that read no table
         self.demands = cache(self._demands)
         self.rows = cache(self._rows)

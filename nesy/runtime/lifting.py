@@ -1,7 +1,7 @@
 """Giving every symbol finite arguments.
 
 `close(guess(x), price(x))` cannot be a table over numbers, but each such use is a table over the
-members in it. It becomes a symbol of its own, here of the one argument x.
+members in it. It becomes a symbol of its own, here read at (x, x).
 """
 
 from collections.abc import Iterable
@@ -40,19 +40,22 @@ class Lifter:
         members: list[Term] = []
         holes: list[Var] = []
 
-        def hole(term: Term, shared: bool = True) -> Term:
-            sort = type_of(term)
-            if not isinstance(sort, Sort):
-                return term.map(hole)
-            if shared and term in members:
-                return holes[members.index(term)]
-            members.append(term)
-            holes.append(Var(f"_{len(members)}", sort))
-            return holes[-1]
+        def with_holes(argument: Term) -> Term:
+            """Arguments share no holes, so that p(e(x), e(x)) is a cell of the table for p(e(x), e(y))."""
+            own: dict[Term, Var] = {}
 
-        # A classifier returns the axis of its last argument, so that one is never shared.
-        *first, last = node.arguments
-        arguments = (*map(hole, first), hole(last, shared=False))
+            def hole(term: Term) -> Term:
+                sort = type_of(term)
+                if not isinstance(sort, Sort):
+                    return term.map(hole)
+                if term not in own:
+                    members.append(term)
+                    holes.append(own.setdefault(term, Var(f"_{len(members)}", sort)))
+                return own[term]
+
+            return hole(argument)
+
+        arguments = tuple(map(with_holes, node.arguments))
         use = Use(node.symbol, tuple(holes), arguments)
         if use not in self._symbols:
             name = f"{node.symbol.name}[{', '.join(map(show, arguments))}]"

@@ -9,22 +9,50 @@ from torch import Tensor, nn
 
 from nesy.kernels.indexing import every_tuple
 from nesy.kernels.joins import Tuples, keys_of
-from nesy.logic.symbols import Numeric, Sort, Symbol, type_name
+from nesy.logic.symbols import Numeric, Sort, Symbol, Type, type_name
 from nesy.runtime import tables
 from nesy.runtime.groundings import Grounding
 from nesy.runtime.inputs import Inputs, holds_floats, wrong
 from nesy.runtime.tables import Checking, Table
 
 CLASSIFIER_HINT = " A classifier goes inside `nesy.softmax` or `nesy.multilabel`."
+STAND_INS = 2  # batch normalisation refuses one row
 Arguments = Callable[[Tuples], Sequence[Tensor]]  # members as for `func`, numbers or vectors
+
+
+class ByValue:
+    """The results of a callable on integers, which different terms may reach: p(d) and p(d + 1)."""
+
+    def __init__(self) -> None:
+        self.rows: Tensor | None = None
+        self.values: Tensor | None = None
+
+    def __call__(self, rows: Tensor, compute: Callable[[Tensor], Tensor]) -> Tensor:
+        known = rows[:0] if self.rows is None else self.rows
+        distinct, at = torch.cat([known, rows]).unique(dim=0, return_inverse=True)
+        old = at[: len(known)]
+        new = (
+            torch.ones(len(distinct), dtype=torch.bool, device=rows.device)
+            .index_fill_(0, old, False)
+            .nonzero()[:, 0]
+        )
+        if self.values is None or not len(known):
+            self.rows, self.values = distinct, compute(distinct)
+        elif len(new):
+            self.rows, self.values = (
+                distinct,
+                torch.cat([self.values, compute(distinct[new])])[torch.cat([old, new]).argsort()],
+            )
+        return self.values[at[len(known) :]]
 
 
 class Network:
     def __init__(
-        self, original: Symbol, grounding: Grounding, sizes: tuple[int, ...], inputs: Inputs
+        self, original: Symbol, grounding: Grounding, sizes: tuple[int, ...], inputs: Inputs, known: ByValue
     ) -> None:
         """`sizes` are those of the arguments that choose a row."""
         self.original, self.grounding, self.sizes, self.inputs = original, grounding, sizes, inputs
+        self.known = known
         self.encoding = tables.encoding_of(original, grounding.wrapper)
         self.computed: Tuples | None = None  # None with values: every tuple
         self.values: Tensor | None = None
@@ -48,7 +76,7 @@ class Network:
             wanted = Tuples(tuple(column[missing] for column in wanted.columns), self.sizes)
             if not len(wanted):
                 return False
-        values = self._run(self._given(wanted, arguments), len(wanted) if self.sizes else 1)
+        values = self._at(wanted, arguments)
         if self.computed is not None and self.values is not None and len(self.computed):
             columns = [torch.cat(pair) for pair in zip(self.computed.columns, wanted.columns, strict=True)]
             order = keys_of(self.sizes, columns)[0].argsort()
@@ -57,16 +85,28 @@ class Network:
         self.computed, self.values = wanted, values
         return True
 
-    def _given(self, wanted: Tuples, arguments: Arguments | None) -> list[Tensor]:
+    def _at(self, wanted: Tuples, arguments: Arguments | None) -> Tensor:
         if arguments is None:
             pairs = zip(self.original.sorts, wanted.columns, strict=False)
-            return [self._individuals(sort, column) for sort, column in pairs]
-        return [
-            self._individuals(type, column - type.low)
-            if isinstance(type, Sort)
-            else column.to(torch.int64 if type is Numeric.INT else self.inputs.float_type, copy=True)
-            for type, column in zip(self.original.arguments, arguments(wanted), strict=False)
-        ]
+            return self._run([self._individuals(sort, column) for sort, column in pairs], len(wanted))
+        columns = arguments(wanted)
+        types = self.original.arguments[: len(columns)]
+
+        def run(columns: Sequence[Tensor]) -> Tensor:
+            return self._run(
+                [self._given(*pair) for pair in zip(types, columns, strict=True)], len(columns[0])
+            )
+
+        if Numeric.REAL in types or Numeric.VECTOR in types:
+            return run(columns)
+        return self.known(
+            torch.stack([column.long() for column in columns], 1), lambda rows: run(rows.unbind(1))
+        )
+
+    def _given(self, type: Type, column: Tensor) -> Tensor:
+        if isinstance(type, Sort):
+            return self._individuals(type, column - type.low)
+        return column.to(torch.int64 if type is Numeric.INT else self.inputs.float_type, copy=True)
 
     def _individuals(self, sort: Sort, positions: Tensor | None) -> Tensor:
         """Always a copy, so that a network which works in place changes no input."""
@@ -86,10 +126,13 @@ class Network:
         except Exception as error:
             if rows:
                 raise self._failure(error, arguments)  # noqa: B904
-            values = self._nothing(arguments, wide)  # many networks cannot take an empty batch
+            # Many networks cannot take an empty batch.
+            if not isinstance(self.grounding.source, nn.Module) and all(self.sizes):
+                return self._run(self._stand_ins(arguments), STAND_INS)[:0]
+            values = self._nothing(arguments, wide)
         if not isinstance(values, Tensor):
             raise wrong(symbol, f"has a callable that returned a {type(values).__name__}, not a tensor.")
-        if not arguments and values.ndim == wide:
+        if rows == 1 and values.ndim == wide:  # it has no arguments, or ends in `squeeze()`
             values = values[None]
         if not wide and values.shape[1:] == (1,):
             values = values[:, 0]
@@ -113,9 +156,24 @@ class Network:
             return wrong(symbol, f"has a callable that cannot take one tensor each for ({given}).{hint}")
         except ValueError:
             pass  # a built-in function has no signature
+        bare = [
+            sort.name for sort in symbol.sorts[: len(arguments)] if sort.name not in self.inputs.individuals
+        ]
+        if bare and isinstance(source, nn.Module) and "Long" in str(error):
+            remedy = f"Pass `{bare[0]}=` a tensor of its individuals, for it to get those."
+            return wrong(symbol, f"has a network that failed on the indices of {bare[0]} ({error}). {remedy}")
         shapes = ", ".join(f"{list(x.shape)} {x.dtype}" for x in arguments)
         error.add_note(f"Raised by the grounding of `{symbol.name}`, which was given {shapes or 'nothing'}.")
         return error
+
+    def _stand_ins(self, empty: list[Tensor]) -> list[Tensor]:
+        """Harmless rows. A function's weights are out of reach, so only a call connects the loss to them."""
+        pairs = zip(self.original.arguments, empty, strict=False)
+        return [
+            x.new_full((STAND_INS, *x.shape[1:]), 1 if x.is_floating_point() else getattr(type, "low", 0))
+            + x.sum(0).to(x.dtype)
+            for type, x in pairs
+        ]
 
     def _nothing(self, arguments: list[Tensor], wide: bool) -> Tensor:
         """No rows, still connected to the network's weights and inputs."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from nesy.errors import GroundingError
 from nesy.kernels.chunks import refuse_above
@@ -17,8 +17,10 @@ from nesy.runtime import tables
 from nesy.runtime.call import Call
 from nesy.runtime.inputs import holds_floats, wrong
 from nesy.runtime.jobs import Job, Networks
-from nesy.runtime.networks import Network
+from nesy.runtime.networks import ByValue, Network
+from nesy.runtime.snapshots import watch
 from nesy.runtime.tables import Table
+from nesy.semantics.aggregators import checked_alpha, checked_p
 
 
 def prepare(call: Call, job: Job) -> None:
@@ -49,6 +51,11 @@ def _check_sizes(call: Call, job: Job) -> None:
         if call.size(first) != call.size(second):
             other = f"{first.name}, which has {call.size(first)}, in a `diag` in {label}"
             raise wrong(second, f"has {call.size(second)} members, but is paired with {other}.")
+    for name, key, label in job.settings:
+        try:
+            (checked_p if key == "p" else checked_alpha)(call.inputs.params[name])
+        except ValueError as error:
+            raise GroundingError(f"the param `{name}` sets a quantifier in {label}, where {error}.") from None
     for name in job.whole_params & call.inputs.fractional:
         problem = f"helps to choose a member, so it must be whole, but is {call.inputs.params[name]}"
         raise GroundingError(f"the param `{name}` {problem}.")
@@ -61,13 +68,13 @@ def _table(call: Call, symbol: Symbol) -> Table:
     tensor = grounding.source
     if grounding.wrapper == "tuples":
         return _relation(call, symbol, tensor)
-    if type(tensor) is nn.Parameter:
-        tensor = tensor.clone()  # a report made after the optimiser's step must see this call's values
-    encoding, tensor = (
-        tables.encoding_of(symbol, grounding.wrapper),
-        tables.typed(symbol, tensor, call.inputs),
+    encoding = tables.encoding_of(symbol, grounding.wrapper)
+    table = tables.checked(
+        symbol, encoding, tables.typed(symbol, tensor, call.inputs), call.inputs, call.checking
     )
-    return tables.checked(symbol, encoding, tensor, call.inputs, call.checking)
+    if table.cells is tensor:
+        watch(call, symbol, tensor)
+    return table
 
 
 def _relation(call: Call, symbol: Symbol, rows: Tensor) -> Table:
@@ -104,8 +111,9 @@ def _run_networks(call: Call, job: Job, networks: Networks) -> None:
         for symbol, parts in found.items():
             sorts = symbol.sorts[: given[symbol]]
             sizes = call.sizes(sorts)
-            columns = [torch.cat(column) - sort.low for *column, sort in zip(*parts, sorts, strict=True)]
-            wanted = Tuples.distinct(columns, sizes) if sorts and all(sizes) else None
+            wanted = (
+                Tuples.union(parts, [sort.low for sort in sorts], sizes) if sorts and all(sizes) else None
+            )
             _compute(call, symbol, len(sorts), wanted)
 
 
@@ -114,7 +122,8 @@ def _compute(call: Call, symbol: Symbol, given: int, wanted: Tuples | None) -> N
     original, inputs = call.shared.lifter.original(symbol), call.inputs
     sizes = call.sizes(symbol.sorts[:given])
     if symbol not in call.networks:
-        call.networks[symbol] = Network(original, inputs.groundings[original.name], sizes, inputs)
+        known = call.integers.setdefault(original, ByValue())
+        call.networks[symbol] = Network(original, inputs.groundings[original.name], sizes, inputs, known)
     network = call.networks[symbol]
     if wanted is None:
         refuse_above(most_rows(call.memory), math.prod(sizes), f"the callable for `{original.name}`")

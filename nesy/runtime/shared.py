@@ -1,6 +1,7 @@
 """What the jobs of one theory have in common, and what they keep from call to call."""
 
 from collections.abc import Hashable
+from copy import copy
 from functools import cache
 
 from torch import Tensor
@@ -25,15 +26,21 @@ class Shared:
         self.mark = cache(lambda symbol: Symbol("rel", f"{symbol.name} is faulty", symbol.arguments))
         self.arguments = cache(self._arguments)
         self._normalizers: dict[Hashable, Normalizer] = {}
-        self._latest: tuple[Semantics, Normalizer] | None = None
+        self._latest: tuple[Hashable, Semantics, tuple[Semantics, Normalizer]] | None = None
 
-    def normalizer(self, semantics: Semantics) -> Normalizer:
-        if self._latest is None or self._latest[0] is not semantics:
-            structure = semantics.structure
+    def settled(self, semantics: Semantics) -> tuple[Semantics, Normalizer]:
+        """A copy, since backward and reports use it later, when its settings may have been changed."""
+        state = id(semantics), *map(id, vars(semantics).values())
+        if self._latest is None or self._latest[0] != state:
+            copied, structure = copy(semantics), semantics.structure
             if structure not in self._normalizers:
-                self._normalizers[structure] = Normalizer(semantics)
-            self._latest = semantics, self._normalizers[structure]
-        return self._latest[1]
+                self._normalizers[structure] = Normalizer(copied)
+            self._latest = (
+                state,
+                semantics,
+                (copied, self._normalizers[structure]),
+            )  # which keeps the ids taken
+        return self._latest[2]
 
     def faults(self, faulty: frozenset[Symbol]) -> Faults:
         return Faults({symbol: self.mark(symbol) for symbol in faulty}, self.lifter)

@@ -5,10 +5,13 @@ import pickle
 
 import pytest
 import torch
+import torch.distributed as dist
 from torch import nn
+from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
 from torch.testing import assert_close
 
 import nesy
+from nesy.planner import Costs, Rule
 
 IMAGES, CLASSES, ATTRIBUTES = 40, 12, 7
 
@@ -181,3 +184,59 @@ def test_second_derivatives_are_right(semantics):
     assert torch.autograd.gradgradcheck(
         lambda t: theory(e=nesy.sigmoid(t[0]), p=nesy.softmax(t[1])).loss, tables
     )
+
+
+def test_a_symbol_may_share_its_name_with_an_attribute_of_modules():
+    theory = nesy.parse("sort A pred training(A) axiom a: forall x in A: training(x)").compile()
+    assert theory.bind(training=nn.Parameter(torch.full((2,), 0.25))).eval()().sat.item() == pytest.approx(
+        0.25
+    )
+
+
+UNSPLIT = "sort A pred e(A, A) axiom a: forall x, y, z in A: e(x, y) <-> e(y, z) or e(x, z)"
+
+
+def test_second_derivatives_pass_through_chunks():
+    theory = nesy.parse(UNSPLIT).compile("log")
+    theory.costs = Costs(cpu_chunk=9, cpu_whole=0)
+    table = torch.randn(
+        3, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0)
+    ).requires_grad_()
+    assert Rule.CHUNK in theory(e=nesy.sigmoid(table)).rules
+    assert torch.autograd.gradgradcheck(lambda logits: theory(e=nesy.sigmoid(logits)).loss, table)
+
+
+def test_a_setting_changed_in_place_holds_from_the_next_call_on():
+    theory, table = nesy.parse(UNSPLIT).compile("log"), torch.rand(4, 4, requires_grad=True)
+    theory.costs = Costs(cpu_chunk=9, cpu_whole=0)
+    expected, loss = torch.autograd.grad(theory(e=table).loss, table), theory(e=table).loss
+    theory.semantics.alpha = 9
+    assert_close(torch.autograd.grad(loss, table), expected)
+    assert_close(theory(e=table).loss, nesy.parse(UNSPLIT).compile(nesy.Log(alpha=9))(e=table).loss)
+
+
+def test_truths_keep_their_gradient_after_a_report():
+    result = nesy.parse(UNSPLIT).compile()(e=torch.rand(2, 2, requires_grad=True))
+    result.report()
+    assert result.truth["a"].requires_grad and result.sat.requires_grad
+
+
+@pytest.mark.parametrize("option", ["static_graph", "find_unused_parameters"])
+def test_ddp_finds_the_loss_in_a_result(option, tmp_path):
+    theory = nesy.parse("sort A pred p(A) axiom a: forall x in A: p(x)").compile()
+    theory.bind(p=nesy.sigmoid(nn.Linear(4, 1)))
+    reduced = []
+
+    def count(_, bucket):
+        reduced.append(bucket.index())
+        return default_hooks.allreduce_hook(None, bucket)
+
+    dist.init_process_group("gloo", store=dist.FileStore(str(tmp_path / "store"), 1), rank=0, world_size=1)
+    try:
+        parallel = nn.parallel.DistributedDataParallel(theory, **{option: True})
+        parallel.register_comm_hook(None, count)
+        for _ in range(3):
+            parallel(A=torch.randn(5, 4)).loss.backward()
+    finally:
+        dist.destroy_process_group()
+    assert reduced == [0, 0, 0]

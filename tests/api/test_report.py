@@ -47,3 +47,11 @@ def test_a_report_after_the_optimisers_step_describes_its_own_call():
     with torch.no_grad():
         table.fill_(1)
     assert result.report().axioms["spreads"].classically_true == 0.5
+
+
+def test_a_report_refuses_data_that_was_overwritten_after_the_call():
+    table = torch.tensor(SMOKES)
+    result = KB.compile()(smokes=table)
+    table.zero_()
+    with pytest.raises(nesy.GroundingError, match="`smokes` was changed in place"):
+        result.report()

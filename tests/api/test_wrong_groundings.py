@@ -39,6 +39,7 @@ def groundings(**changes):
         ({"label": torch.tensor([0.0, 1.0])}, ["`label` needs integers"]),
         ({"label": torch.tensor([0, -100])}, ["`label` is -100", "x = 1", "axiom `fit`", "0 to 2"]),
         ({"label": nesy.softmax(torch.rand(2))}, ["`label` is a func", "nesy.softmax"]),
+        ({"kind": torch.rand(2, 3).to_sparse()}, ["`kind` needs a dense tensor"]),
         ({"label": "cat"}, ["`label` needs a tensor", "str"]),
         ({"known": torch.tensor([1, 0])}, ["`known` needs a bool tensor"]),
         ({"known": nesy.tuples(torch.tensor([[0], [7]]))}, ["`known`", "(7,)", "row 1"]),
@@ -108,3 +109,9 @@ def test_without_validation_a_wrong_cell_shows_as_nan_in_its_axiom():
 def test_wrong_options_of_compile_are_named(options):
     with pytest.raises(ValueError, match=r"Did you mean|`memory`"):
         nesy.parse(KB).compile(**options)
+
+
+def test_a_param_that_is_no_valid_setting_is_named_with_its_axiom():
+    theory = nesy.parse("sort A param k = 2 pred p(A) axiom fit: forall[p = k] x in A: p(x)").compile()
+    with pytest.raises(nesy.GroundingError, match=r"`k`.*axiom `fit`.*at least 1"):
+        theory(p=torch.rand(3), k=0.5)

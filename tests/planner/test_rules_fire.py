@@ -75,6 +75,9 @@ def test_a_guard_that_finds_its_tuples_leaves_no_square_table(semantics, rule, f
         "total(x) - (f + c) == 10 * (b + a * 10)",
         "not (a + b + c + f > total(x))",
         "(a + 3 * b + c + 3 * f) % 10 == 0",
+        "total(x) % 7 == (a + b + c + f) % 7",
+        "a + b + c + f >= total(x) - 1 and total(x) + 2 > f + c + b + a",
+        "abs(a + b + c + f - total(x)) <= 1",
     ],
 )
 def test_a_linear_guard_is_a_chain(semantics, guard):
@@ -86,6 +89,7 @@ def test_a_linear_guard_is_a_chain(semantics, guard):
 @pytest.mark.parametrize(
     ("rule", "formula"),
     [
+        (Rule.WINDOW, "forall x in A: p(x) -> exists y in A where x <= y and y < x + 6: p(y)"),
         (Rule.SHRINK, "forall x, y in A where s(y): e(x, y) <-> p(x)"),
         (Rule.MATCH, "forall x, y in A where key(y) == key(x): p(x) <-> p(y)"),
         (Rule.GATHER, "forall x, y in A, c in B where r(x, y): q(x, c) <-> q(y, c)"),
