@@ -158,6 +158,10 @@ class Formulas(Terms):
             guards.append(self.use("rel", (path[-1], path[0])))
         if len(guards) > 1 and self.chance(40):
             guards = [f"({' or '.join(guards)})"]
+        elif self.chance(35):
+            binder, (middle,) = self.binders(scope + new, 1)
+            steps = (self.use("rel", pair) for pair in ((path[0], middle), (middle, path[-1])))
+            guards[0] = f"({self.random.choice(('', '', 'not '))}exists {binder}: {' and '.join(steps)})"
         return binders, guards + self._guards(path)[:1], self.formula(scope + new, min(depth, 1))
 
     def grouping(self, scope: Scope, depth: int, kind: str) -> tuple[str, list[str], str]:

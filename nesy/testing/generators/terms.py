@@ -116,13 +116,20 @@ class Terms:
         return (" != " if self.chance(20) else " == ").join(sides[:: self.random.choice((1, -1))])
 
     def linear(self, scope: Scope, outer: Scope) -> str:
-        """A weighted sum or a checksum of the variables in `scope`, against a term of those in `outer`."""
+        """A weighted sum, checksum or window of the variables in `scope`, against a term of those in `outer`."""
         weights = ("+ ", "+ ", "+ 3 * ", "- ", "+ 2 * ", "+ 9 * ", "- 4 * ")
         terms = " ".join(self.random.choice(weights) + name for name, _ in scope).removeprefix("+ ")
         if self.chance(25):
             terms = (
                 f"({terms}{self.random.choice(('', ' + 1', ' - 5'))}) % {self.random.choice((3, 2, 5, -3))}"
             )
+        elif self.chance(25):
+            middle, width = self.number(outer, 0), self.random.choice((0, 1, 2, 4))
+            windows = (
+                f"abs({terms} - ({middle})) <= {width}",
+                f"{middle} < {terms} and {terms} <= {middle} + {width}",
+            )
+            return self.random.choice(windows)
         sides = (terms, self.number(outer, 0))[:: self.random.choice((1, -1))]
         return f" {self.random.choice(('==',) * 5 + COMPARISONS)} ".join(sides)
 
