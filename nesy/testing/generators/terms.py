@@ -116,7 +116,7 @@ class Terms:
         return (" != " if self.chance(20) else " == ").join(sides[:: self.random.choice((1, -1))])
 
     def linear(self, scope: Scope, outer: Scope) -> str:
-        """A weighted sum, checksum or window of the variables in `scope`, against a term of those in `outer`."""
+        """A sum, checksum or window of the variables in `scope`, against a term of those in `outer`."""
         weights = ("+ ", "+ ", "+ 3 * ", "- ", "+ 2 * ", "+ 9 * ", "- 4 * ")
         terms = " ".join(self.random.choice(weights) + name for name, _ in scope).removeprefix("+ ")
         if self.chance(25):
