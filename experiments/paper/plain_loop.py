@@ -58,7 +58,7 @@ class PlainLoop:
         step = Step(self.config, self.network, self.classes, Generator(), images, labels.to(self.device))
         tables = step.groundings(frozenset({*CRISP, *CLASSIFIERS, "isOfMacro"}))
         tables |= {name: tables[name].source for name in (*CLASSIFIERS, "isOfMacro")}
-        pooled = images.maps.softmax(1) @ images.local
+        pooled = images.maps.softmax(2).mT @ images.local
         prototypes = self.network.prototypes.of_attributes(torch.arange(pooled.shape[1], device=self.device))
         tables["hasAttribute"] = step.closeness(cosine_similarity(pooled, prototypes, dim=2))
         return tables | self.constants

@@ -1,6 +1,7 @@
 """Attribute attention: where in an image each attribute is, and what it looks like there."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -30,9 +31,9 @@ class AttributeAttention(nn.Module):
         self.convolution.weight.mul_(0.1)
 
     def forward(self, cells: Tensor) -> Tensor:
-        """[n, cells, cell_width] to maps [n, attributes, cells], before the softmax."""
+        """[n, cells, cell_width] to maps [n, cells, attributes], before the softmax."""
         weight = self.convolution.weight * self.scale
-        return functional.linear(cells, weight, self.convolution.bias - weight @ self.mean).transpose(1, 2)
+        return functional.linear(cells, weight, self.convolution.bias - weight @ self.mean)
 
 
 def coarsen(cells: Tensor, side: int) -> Tensor:
@@ -44,18 +45,39 @@ def coarsen(cells: Tensor, side: int) -> Tensor:
     return functional.avg_pool2d(grid, -(-across // side), ceil_mode=True).flatten(2).transpose(1, 2)
 
 
-def pool(maps: Tensor, local: Tensor, images: Tensor, attributes: Tensor) -> Tensor:
-    """The embedding [pairs, width] of each (image, attribute) pair, and of no other.
+def gates_of(maps: Tensor) -> Tensor:
+    """[n, attributes]: each map's maximum. `max` along that axis takes several times as long."""
+    if not maps.numel():
+        return maps.sum(1)
+    grid = maps.detach()[:, :, None].permute(0, 3, 1, 2)
+    _, peaks = functional.max_pool2d(grid, (maps.shape[1], 1), return_indices=True)
+    return maps.gather(1, peaks.view(len(maps), 1, -1))[:, 0]
 
-    Each image's pairs become the rows of one batched product, since gathering its `local`
-    embeddings [n, cells, width] once for each pair would take gigabytes.
+
+def pool(maps: Tensor, local: Tensor) -> Tensor:
+    """[n, attributes, width]: each attribute's embedding, the mean of `local` under its mask."""
+    return maps.softmax(2).mT @ local / maps.shape[1]
+
+
+def pooled_cosines(
+    maps: Tensor, local: Tensor, images: Tensor, attributes: Tensor, prototypes: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """For each (image, attribute) pair, the cosine of its `pool` embedding and the attribute's prototype.
+
+    An embedding is mask·local, so its product with the prototype and its length both follow from
+    tables over the cells. No embedding is built: they are several times as large as the masks.
     """
-    counts = torch.bincount(images, minlength=len(maps))
-    order = images.argsort(stable=True)
+    masks = maps.softmax(2)[images, :, attributes]
+    masks = masks / masks.detach().amax(1, keepdim=True).clamp(min=1e-30)  # squares must not underflow
+    distinct, places = attributes.unique(return_inverse=True)
+    products = functional.linear(local, functional.normalize(prototypes(distinct)))[images, :, places]
+
+    # Each image's masks become the rows of one batched product.
+    counts, order = torch.bincount(images, minlength=len(maps)), images.argsort(stable=True)
     slots = torch.empty_like(images)
     slots[order] = (
         torch.arange(len(images), device=images.device) - (counts.cumsum(0) - counts)[images[order]]
     )
-    masks = maps.transpose(1, 2).softmax(2)[images, :, attributes] / maps.shape[2]
-    padded = masks.new_zeros(len(maps), int(counts.max()), maps.shape[2]).index_put((images, slots), masks)
-    return (padded @ local).flatten(0, 1).index_select(0, images * padded.shape[1] + slots)
+    padded = masks.new_zeros(len(maps), int(counts.max()), masks.shape[1]).index_put((images, slots), masks)
+    squares = (padded @ (local @ local.mT) * padded).sum(2)[images, slots]
+    return (masks * products).sum(1) * squares.clamp(min=1e-12).rsqrt()

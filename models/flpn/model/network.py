@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from flpn.config import Config
-from flpn.model.attention import AttributeAttention, coarsen
+from flpn.model.attention import AttributeAttention, coarsen, gates_of
 from flpn.model.closed_form import Choice, ClosedForm, RowCode
 from flpn.model.prototypes import Prototypes
 from flpn.progress import track
@@ -40,11 +40,11 @@ class Blend:
 
 class Percept(NamedTuple):
     embedding: Tensor  # [n, width]
-    maps: Tensor  # [n, attributes, cells], before the softmax; no attributes without attention
+    maps: Tensor  # [n, cells, attributes], before the softmax; empty without attention
     local: Tensor  # [n, cells, local width]
 
     def gates(self) -> Tensor:
-        return self.maps.transpose(1, 2).max(1).values
+        return gates_of(self.maps)
 
 
 class Network(nn.Module):
@@ -89,7 +89,7 @@ class Network(nn.Module):
             self.closed_form.embed(features.stages) if self.closed_form else features.embedding.float()
         )
         if not (attend and self.attention and features.cells.numel()):
-            nothing = embedding.new_empty(len(embedding), 0, 1)
+            nothing = embedding.new_empty(len(embedding), 0, 0)
             return Percept(embedding, nothing, nothing)
         cells = coarsen(features.cells, self.config.grid if grid is None else grid).float()
         return Percept(embedding, self.attention(cells), cells[..., -self.shape.widths.embedding :])

@@ -162,10 +162,8 @@ class Run:
         for batch in source.read(in_batches(torch.arange(len(source.images)), 8)):
             features = self.network.features(batch)
             _, maps, local = self.network.perceive(features, grid=0)
-            pairs = torch.ones(maps.shape[:2], device=maps.device).nonzero().unbind(1)
-            embeddings = pool(maps, local, *pairs).unflatten(0, maps.shape[:2])
-            square = maps.unflatten(2, (math.isqrt(maps.shape[2]), -1))
-            parts.append((square, self.network.perceive(features).gates(), embeddings))
+            square = maps.mT.unflatten(2, (math.isqrt(maps.shape[1]), -1))
+            parts.append((square, self.network.perceive(features).gates(), pool(maps, local)))
         return Attention(*(torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True)))
 
     def view(self, image: str | Path) -> Image:
@@ -206,8 +204,8 @@ class Run:
         """
         rows = torch.from_numpy(table)
         rows = (rows - rows.mean(0)) / (rows.amax(0) - rows.amin(0)).clamp(min=1e-12)
-        if "attention" in self.axioms:
-            shown = gates.sigmoid().cpu()
+        if self.network.attention and "attention" in self.axioms:
+            shown = (gates - self.network.attention.resting_gates).sigmoid().cpu()
         else:
             shown = (scores.float() * self.config.delta).softmax(1) @ (rows > 0).float()
         support = (shown[:, None] * rows[classes]).topk(min(REASONS, rows.shape[1]))

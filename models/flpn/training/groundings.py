@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 import nesy
 from flpn.config import Config
-from flpn.model.attention import pool
+from flpn.model.attention import pooled_cosines
 from flpn.model.network import Network, Percept
 from flpn.model.prototypes import mask_attributes
 
@@ -103,11 +103,10 @@ class Step:
 
     def has_attribute(self, images: Tensor, attributes: Tensor) -> Tensor:
         """nesy asks only for the pairs that a guard admits."""
-        distinct, places = attributes.unique(return_inverse=True)
-        prototypes = normalize(self.network.prototypes.of_attributes(distinct)).index_select(0, places)
-        embeddings = pool(self.images.maps, self.images.local, images, attributes)
-        # `cosine_similarity` would divide whole rows, and take longer than all the rest of the step.
-        return self.closeness((embeddings * prototypes).sum(1) / embeddings.norm(dim=1).clamp(min=1e-12))
+        prototypes = self.network.prototypes.of_attributes
+        return self.closeness(
+            pooled_cosines(self.images.maps, self.images.local, images, attributes, prototypes)
+        )
 
     def fits_description(self) -> Any:
         return nesy.softmax(self.over_all_classes(self.gates @ self.network.code(self.classes.rows).T))

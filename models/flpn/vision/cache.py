@@ -4,13 +4,15 @@ The folder is named after the backbone's weights and preprocessing, and a row af
 bytes, so nothing in the cache can go stale. Shards appear whole or not at all.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import torch
 from filelock import FileLock
+from torch import Tensor
 
 from flpn import files
 from flpn.errors import FlpnError
@@ -49,19 +51,36 @@ def image_keys(images: Sequence[Path]) -> list[str]:
     return keys
 
 
-@torch.no_grad()
 def extract(backbone: Backbone, images: dict[str, Path], cells: bool) -> Iterator[tuple[list[str], Features]]:
     """The features of `images`, a shard at a time."""
+
+    @torch.no_grad()
+    def compute(pixels: Tensor) -> Features:
+        features = backbone(pixels)
+        return (features if cells else features.without_cells()).to_stored()
+
     if images:
         say(f"Computing the features of {len(images):,} images, once.")
     batches = in_batches(torch.arange(len(images)), backbone.batch_size)
-    pixels = Pixels(list(images.values()), backbone).read(batches)
-    found = map(backbone, track(pixels, "Computing features", len(batches)))
-    computed = ((features if cells else features.without_cells()).to_stored() for features in found)
+    pixels = iter(
+        track(Pixels(list(images.values()), backbone).read(batches), "Computing features", len(batches))
+    )
     keys = iter(images)
-    while parts := list(islice(computed, SHARD_SIZE // backbone.batch_size)):
-        features = Features.join(parts)
+    while shard := list(islice(pixels, SHARD_SIZE // backbone.batch_size)):
+        features = Features.join(
+            _side_by_side(compute, shard) if backbone.device.type == "cpu" else list(map(compute, shard))
+        )
         yield list(islice(keys, len(features.embedding))), features
+
+
+def _side_by_side(compute: Callable[[Tensor], Features], batches: list[Tensor]) -> list[Features]:
+    """Cores get through more images with a batch each than by sharing every product."""
+    cores = torch.get_num_threads()
+    try:
+        with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as threads:
+            return list(threads.map(compute, batches))
+    finally:
+        torch.set_num_threads(cores)
 
 
 class Shards:
