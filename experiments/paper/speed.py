@@ -119,7 +119,7 @@ def fine_tuning(data: Dataset, count: int, scratch: Path, settings: dict[str, An
     yield "Fine-tuning, flpn", f"{count / ours:,.1f} images/s", f"{theirs / ours:.2f} times as fast"
     (logic,) = seconds(lambda: theory(**groundings).loss.backward(), repeats=30)
     share = logic * len(batches) / ours
-    yield "The logic, forward and backward", f"{1e3 * logic:.1f} ms", f"{share:.1%} of a step"
+    yield "The logic, forward and backward", f"{1e3 * logic:.1f} ms", f"{share:.2%} of a step"
 
 
 def untrained_runs(data: Dataset, scratch: Path, settings: dict[str, Any]) -> list[flpn.Run]:
