@@ -43,7 +43,9 @@ def rows(context: Context, node: Rows) -> str:
     node = _solved(context, node)
     kept = frozenset().union(*(term.free for term in node.terms))
     if len(kept) > 1:  # a mask over these could be far larger than the join
-        kept = kept.union(*(conjunct.free for conjunct in node.conjuncts if context.is_sparse(conjunct)))
+        joins = [conjunct.free for conjunct in node.conjuncts if context.is_sparse(conjunct)]
+        while linked := [free for free in joins if free & kept and free - kept]:
+            kept = kept.union(*linked)
     conjuncts = tuple(conjunct for conjunct in node.conjuncts if conjunct.free <= kept)
     if hidden := tuple(variable for variable in node.variables if variable not in kept):
         conjuncts += (Some(hidden, tuple(c for c in node.conjuncts if c not in conjuncts)),)

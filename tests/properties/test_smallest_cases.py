@@ -100,3 +100,12 @@ def test_exported_code_takes_a_fraction_for_a_whole_param():
     kb, module = nesy.parse("sort A param k = 1 pred p(A) axiom a: exists i in A where i == k: p(i)"), {}
     exec(kb.compile().to_python(), module)
     assert [module["theory"](p=torch.ones(2), k=k).sat for k in (1, 0.5)] == [1, 0]
+
+
+def test_an_empty_relation_on_another_variable_spares_a_callable_every_tuple():
+    def q(i, j):
+        assert not len(i)
+        return torch.zeros(0)
+
+    kb = nesy.parse(f"{DECLARATIONS} axiom a: forall k, i in A, j in B where r(k): q(i, j)")
+    assert kb.compile()(r=nesy.tuples(torch.zeros(0, 1, dtype=torch.int64)), q=q, A=2, B=2).sat == 1
