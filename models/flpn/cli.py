@@ -62,7 +62,7 @@ def train(
     resume: Annotated[bool, flag("--resume", "Go on with the run in RUN, if there is one.")] = False,
 ) -> None:
     """Train a model, and score it."""
-    settings = dict(locals()) | {"without": without or None, "splits": splits and [splits]}
+    settings: dict[str, Any] = dict(locals()) | {"without": without or None, "splits": splits and [splits]}
     _report(flpn.train(**settings))
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import nesy
 import nesy_kb
@@ -71,8 +70,7 @@ def assemble(config: Config, dataset: Dataset) -> Knowledge:
     if not needs:
         raise FlpnError(f"{kb.name}: no axiom is left to train.")
     used = frozenset().union(*needs.values())
-    # The user's own file comes last, because only its symbols know their lines in it.
-    _check_symbols({**kb.symbols, **own.symbols}, used, kb)
+    _check_symbols(kb, used, own)
 
     return Knowledge(kb, tuple(needs), used, *_recipe_params(kb, config))
 
@@ -83,7 +81,7 @@ def _recipe_params(kb: nesy.KnowledgeBase, config: Config) -> tuple[dict[str, fl
     free = {name for name, file in kb.param_files.items() if str(file) in map(_bundled, overruled)}
     for name in sorted({*config.params, *config.quantiles} & kb.params.keys() - free):
         say(f"`{name}` is {kb.params[name]:g}, as the knowledge base says.")
-    params = {name: value for name, value in config.params.items() if name in free}
+    params: dict[str, float] = {name: value for name, value in config.params.items() if name in free}
     return params, {name: share for name, share in config.quantiles.items() if name in free - params.keys()}
 
 
@@ -135,18 +133,20 @@ def _lack(symbols: frozenset[str], kb: nesy.KnowledgeBase, config: Config, datas
     return None
 
 
-def _check_symbols(symbols: Mapping[str, Any], used: frozenset[str], kb: nesy.KnowledgeBase) -> None:
+def _check_symbols(kb: nesy.KnowledgeBase, used: frozenset[str], own: nesy.KnowledgeBase) -> None:
+    """Only `own`, the file before anything was added, knows on which of its lines a symbol stands."""
     problems = []
-    for symbol in (symbols[name] for name in sorted(used)):
-        if symbol.name not in GROUNDED:
+    for name in sorted(used):
+        symbol, place = kb.symbols[name], own.symbols.get(name, kb.symbols[name]).place
+        if name not in GROUNDED:
             if symbol.table is None:
-                remedy = did_you_mean(symbol.name, GROUNDED, f"flpn grounds {', '.join(GROUNDED)}.")
-                problems.append(f"{symbol.place}: `{symbol.name}` has no table, and no grounding. {remedy}")
-        elif symbol.declaration != GROUNDED[symbol.name]:
-            problems.append(f"{symbol.place}: declare `{symbol.name}` as `{GROUNDED[symbol.name]}`.")
+                remedy = did_you_mean(name, GROUNDED, f"flpn grounds {', '.join(GROUNDED)}.")
+                problems.append(f"{place}: `{name}` has no table, and no grounding. {remedy}")
+        elif symbol.declaration != GROUNDED[name]:
+            problems.append(f"{place}: declare `{name}` as `{GROUNDED[name]}`.")
         elif symbol.table is not None:
-            problems.append(f"{symbol.place}: `{symbol.name}` comes from the data. Remove its table.")
-    if "isOfMacro" in used and not kb.sorts["Macro"]:
-        problems.append(f"{symbols['isOfMacro'].place}: `isOfMacro` needs members for the sort Macro.")
+            problems.append(f"{place}: `{name}` comes from the data. Remove its table.")
+        elif name == "isOfMacro" and not kb.sorts["Macro"]:
+            problems.append(f"{place}: `isOfMacro` needs members for the sort Macro.")
     if problems:
         raise FlpnError.of(problems)

@@ -54,7 +54,7 @@ class Evaluation:
         switched = np.searchsorted(lead[order], gammas, side="right")
 
         def gained(best: NDArray[np.int64], group: NDArray[np.bool_]) -> Floats:
-            classes = max(1, np.count_nonzero(self._counts[group]))
+            classes = max(1, int(np.count_nonzero(self._counts[group])))
             worth = 100 * (best == self.labels) * group[self.labels] / (self._counts[self.labels] * classes)
             return np.concatenate([[0], np.cumsum(worth[order])])
 
@@ -93,7 +93,7 @@ def harmonic_mean(unseen: Floats | float, seen: Floats | float) -> Floats:
 def _sweep(folds: list[Evaluation]) -> tuple[Floats, Floats]:
     """A grid of γ, and the folds' mean H at each."""
     leads = np.concatenate([fold.leads for fold in folds])
-    gammas = np.linspace(*np.quantile(leads, [0.01, 0.99]), 200)
+    gammas = np.linspace(np.quantile(leads, 0.01), np.quantile(leads, 0.99), 200)
     return gammas, np.mean([harmonic_mean(*fold.curve(gammas)[1:]) for fold in folds], 0)
 
 

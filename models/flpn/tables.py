@@ -49,7 +49,7 @@ def score_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:
 def training_table(metrics: Mapping[str, Any]) -> Table:
     """Scores before and after training, on the folds and on the test images."""
     trained = "trained, transductive" if metrics["protocol"] == "transductive" else "trained"
-    rows = {}
+    rows: dict[str, Mapping[str, Any]] = {}
     for where, scores in (("Folds", metrics["validation"]), ("Test", metrics)):
         stages = {
             "closed form": scores.get("closed_form"),

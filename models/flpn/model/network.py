@@ -1,5 +1,6 @@
 """All of a run's weights, and the path from an image to its scores."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -52,9 +53,9 @@ class Network(nn.Module):
         super().__init__()
         self.config, self.shape, self.backbone = config, shape, backbone
         self.code = RowCode(shape.attributes)
-        self.closed_form = shape.choice and ClosedForm(
-            shape.choice, shape.widths.stages, shape.seen, shape.attributes
-        )
+        self.closed_form: ClosedForm | None = None
+        if shape.choice:
+            self.closed_form = ClosedForm(shape.choice, shape.widths.stages, shape.seen, shape.attributes)
         width = self.closed_form.width if self.closed_form else shape.widths.embedding
         hidden = 0 if config.score == "dot" else config.hidden
         self.prototypes = Prototypes(
@@ -140,7 +141,8 @@ class Network(nn.Module):
         """The embeddings and gates of any number of images."""
         size = self.backbone.batch_size if self.backbone and isinstance(source, Pixels) else FEATURE_BATCH
         batches = in_batches(images, size)
-        percepts = map(self.perceive, track(source.read(batches), title, len(batches)))
+        inputs: Iterator[Tensor | Features] = source.read(batches)
+        percepts = map(self.perceive, track(inputs, title, len(batches)))
         embeddings, gates = zip(*((percept.embedding, percept.gates()) for percept in percepts), strict=True)
         return torch.cat(embeddings), torch.cat(gates)
 

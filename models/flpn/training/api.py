@@ -1,5 +1,6 @@
-"""`flpn.train`: check everything, claim the run's folder, and run the protocol."""
+"""`flpn.train`: check everything, claim the run's folder, and run the experiment."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from flpn.errors import FlpnError
 from flpn.knowledge import assemble
 from flpn.runs import Run, load
 from flpn.runs.folder import RunFolder
-from flpn.training.protocol import Protocol
+from flpn.training.experiment import Experiment
 from flpn.vision.weights import create_backbone
 
 
@@ -42,6 +43,8 @@ def train(
     with progress.showing(accelerator.is_main_process and not quiet):
         options = folder.earlier_options(resume) | read_options(Path(config) if config else None, settings)
         chosen = resolve(options)
+        if chosen.tensorboard and not find_spec("tensorboard"):
+            raise FlpnError("--tensorboard needs that package: pip install 'nesy[tensorboard]'")
         dataset = read_data(Path(data), chosen)
         _check_data(dataset, chosen)
         knowledge = assemble(chosen, dataset)
@@ -52,7 +55,7 @@ def train(
         with folder.claimed(options, corpus, knowledge, resume):
             accelerator.wait_for_everyone()
             if not folder.is_finished:
-                Protocol(corpus, knowledge, accelerator, folder).run()
+                Experiment(corpus, knowledge, accelerator, folder).run()
             accelerator.wait_for_everyone()
     return load(out)
 

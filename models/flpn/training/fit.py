@@ -77,15 +77,12 @@ class Fit:
         in_pool = expected | split.seen if split.pool_is_mixed else expected
         classes = Classes(self.attributes, split.seen.to(device), expected.to(device), in_pool.to(device))
         objective = Objective(self.network, self.knowledge, classes, self.params)
-        pool = (
-            Pool(split.pool, self._embed_at_start(split.pool), self.config.neighbours)
-            if len(split.pool)
-            else None
-        )
+        pool = None
+        if len(split.pool):
+            pool = Pool(split.pool, self._embed_at_start(split.pool), self.config.neighbours)
         saved = folder / f"checkpoint-{split.name}.safetensors"
-        yield from loop.fit(
-            objective, self.source, split.train, self.corpus.labels[split.train], pool, accelerator, saved
-        )
+        labels = self.corpus.labels[split.train]
+        yield from loop.fit(objective, self.source, split.train, labels, pool, accelerator, saved)
         if self.network.attention:
             gates = self.network.observe(self.source, self._sample(GATE_SAMPLE))[1]
             self.network.attention.resting_gates.copy_(gates.mean(0))
@@ -99,10 +96,8 @@ class Fit:
     def _evaluate(self, source: Source, blends: list[Blend]) -> list[Evaluation]:
         split = self.split
         classes = (split.seen | split.unseen).nonzero()[:, 0]
-        seen, labels = (
-            split.seen[classes],
-            torch.searchsorted(classes, self.corpus.labels[split.test]).numpy(),
-        )
+        seen = split.seen[classes]
+        labels = torch.searchsorted(classes, self.corpus.labels[split.test]).numpy()
         if not len(labels):
             return [Evaluation(np.empty((0, len(classes))), labels, seen.numpy()) for _ in blends]
         observed = self.network.observe(source, split.test)

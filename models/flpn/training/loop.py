@@ -55,9 +55,8 @@ def fit(
             pool_batches(config, pool, source, len(batches), accelerator, generator) if pool else repeat(None)
         )
         totals: Counter[Any] = Counter()
-        for batch, share in track(
-            list(zip(batches, shares, strict=True)), f"Epoch {epoch + 1}/{config.epochs}"
-        ):
+        steps = zip(batches, shares, strict=True)
+        for batch, share in track(steps, f"Epoch {epoch + 1}/{config.epochs}", len(batches)):
             loss, figures = parallel(next(inputs), share.size, labels[batch], next(unlabelled), generator)
             optimizer.zero_grad()
             accelerator.backward(loss)
@@ -65,24 +64,22 @@ def fit(
             totals.update(figures)
 
         means = {key: float(total) / len(batches) for key, total in totals.items()}
-        axioms = {
-            name: {"truth": means["truth", name], "admitted": means["admitted", name]}
-            for name in objective.theory.axioms
-        }
-        seconds = time.perf_counter() - started
-        log.append(
-            {
-                "epoch": epoch + 1,
-                "loss": means["loss"],
-                "sat": means["sat"],
-                "seconds": seconds,
-                "axioms": axioms,
-            }
-        )
+        log.append(log_entry(epoch + 1, means, objective.theory.axioms, time.perf_counter() - started))
         if accelerator.is_main_process:
             checkpoint.save(saved, network, optimizer, log)
         yield log
     accelerator.free_memory()
+
+
+def log_entry(epoch: int, means: dict[Any, float], axioms: tuple[str, ...], seconds: float) -> dict[str, Any]:
+    by_axiom = {name: {figure: means[figure, name] for figure in ("truth", "admitted")} for name in axioms}
+    return {
+        "epoch": epoch,
+        "loss": means["loss"],
+        "sat": means["sat"],
+        "seconds": seconds,
+        "axioms": by_axiom,
+    }
 
 
 class Share:

@@ -37,7 +37,7 @@ class Calibration:
         return cls(gamma, mean_metrics(folds, gamma) if folds else {}, blend)
 
 
-class Protocol:
+class Experiment:
     def __init__(
         self, corpus: Corpus, knowledge: Knowledge, accelerator: Accelerator, folder: RunFolder
     ) -> None:
@@ -51,9 +51,6 @@ class Protocol:
         self.choice = self.found.best if self.config.start == "closed-form" else None
 
     def run(self) -> None:
-        baselines = {"closed_form": self.found.plain} | ({"start": self.choice} if self.choice else {})
-        folds = [Fold(self.corpus, split) for split in self.folds]
-        scored = {name: self._baseline(choice, folds) for name, choice in baselines.items()}
         calibration = self._calibrate()
 
         say(f"Training on all {len(self.whole.train):,} training images.")
@@ -68,6 +65,9 @@ class Protocol:
         metrics: dict[str, Any] = fit.evaluate([calibration.blend])[0].metrics(calibration.gamma)
         if self.config.transductive and not len(self.corpus.unlabelled) and "T1" in metrics:
             metrics["T1"] = self._transductive_t1(calibration.blend)
+        baselines = {"closed_form": self.found.plain} | ({"start": self.choice} if self.choice else {})
+        folds = [Fold(self.corpus, split) for split in self.folds]
+        scored = {name: self._baseline(choice, folds) for name, choice in baselines.items()}
         metrics |= {name: test for name, (test, _) in scored.items()}
         metrics["validation"] = calibration.validation | {name: folds for name, (_, folds) in scored.items()}
         self.folder.finish(fit, calibration.blend, calibration.gamma, metrics)
@@ -108,10 +108,8 @@ class Protocol:
         """By the field's convention, T1 has a fit of its own, whose pool is the unseen test images."""
         say("Training once more for T1, with the unseen classes' images as the pool.")
         unseen = self.whole.test[self.whole.unseen[self.corpus.labels[self.whole.test]]]
-        split = replace(self.whole, name="t1", test=unseen, pool_is_mixed=False).with_pool(
-            unseen, self.corpus.keys
-        )
-        return self._trained(split).evaluate([blend])[0].metrics()["T1"]
+        split = replace(self.whole, name="t1", test=unseen, pool_is_mixed=False)
+        return self._trained(self._with_pool(split)).evaluate([blend])[0].metrics()["T1"]
 
     def _fit(self, split: Split) -> Fit:
         return Fit(self.corpus, self.knowledge, split, self.choice, self.accelerator.device, self.config)

@@ -1,0 +1,119 @@
+"""The `flpn` command, and finished runs."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import flpn
+from flpn.cli import main
+from flpn.demo import run_demo
+from flpn.errors import FlpnError
+from tests.flpn.children import TINY
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["flpn", *map(str, words)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_train_then_eval(command, creatures, tmp_path):
+    settings = "".join(f"{name} = {json.dumps(value)}\n" for name, value in TINY.items() if name != "quiet")
+    (tmp_path / "tiny.toml").write_text(settings)
+    words = ("--config", tmp_path / "tiny.toml", "--semantics", "log", "--without", "simil", "--epochs", 1)
+    status, out, err = command("train", creatures, "--out", tmp_path / "run", *words)
+    assert status == 0
+    assert "Test: closed form" in out
+    assert "Epoch 1/1" in err
+    run = flpn.load(tmp_path / "run")
+    assert (run.config.semantics, "simil" in run.axioms) == ("log", False)
+    assert command("train", creatures, "--out", run.path, "--resume")[0] == 0
+
+    scores = json.loads(command("eval", run.path, "--json")[1])
+    assert scores["H"] == pytest.approx(run.metrics["H"])
+    assert scores["classes"]["imp"]["images"] == 4
+    assert "griffin" in command("eval", run.path, creatures)[1]
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["--variant", "flnv"], 2, "'flvn'"),
+        (["--epochs", "-1"], 2, "`epochs` is -1"),
+        (["--backbone", "resnet81"], 1, "Did you mean"),
+        (["--kb", "nowhere.kb"], 1, "no such file"),
+        (["--config", "nowhere.toml"], 1, "cannot read"),
+        (["--backbone", "resnet18", "--weights", "nowhere.pt"], 1, "no such file of weights"),
+    ],
+)
+def test_a_wrong_call_says_why_and_leaves_nothing(command, creatures, tmp_path, words, status, message):
+    code, _, err = command("train", creatures, "--out", tmp_path / "run", *words)
+    assert code == status
+    assert message in err
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_moved_run_predicts_as_it_evaluates(run, tmp_path):
+    evaluation = run.evaluate()
+    moved = flpn.load(shutil.copytree(run.path, tmp_path / "moved"))
+    names = [found.name for found in moved.predict(evaluation.images)]
+    assert names == [run.class_names[index] for index in evaluation.predictions()]
+    assert moved.predict(Image.open(evaluation.images[0]))[0].name == names[0]
+
+
+def test_a_new_row_of_attributes_adds_a_class(command, run, creatures, tmp_path):
+    header, *rows = (creatures / "attributes.csv").read_text().splitlines()
+    twin = next(row for row in rows if row.startswith("imp,")).replace("imp", "twin\x1b[31m")
+    (tmp_path / "new.csv").write_text(f"{header}\n{twin}\n")
+    words = (
+        "predict",
+        run.path,
+        creatures / "images/imp/001.png",
+        "--classes",
+        tmp_path / "new.csv",
+        "--top",
+        99,
+    )
+    guesses = {guess["name"]: guess for guess in json.loads(command(*words, "--json")[1])[0]["guesses"]}
+    assert guesses["twin\x1b[31m"]["score"] == pytest.approx(guesses["imp"]["score"], abs=1e-5)
+    assert set(guesses["imp"]["attributes"]) == {"wings", "tusks", "spots"}
+    assert "twin\\x1b[31m (unseen)" in command(*words)[1]
+
+
+def test_a_run_of_format_1_still_opens_and_predicts():
+    expected = json.loads((FORMAT_1 / "expected.json").read_text())
+    (found,) = flpn.load(FORMAT_1 / "run").predict(FORMAT_1 / "imp.png")
+    assert {guess.name: guess.score for guess in found.guesses} == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("run.json", '{"format": 2}', "format 2"),
+        ("model.json", "{}", "damaged"),
+        ("weights.safetensors", "", "cannot read"),
+    ],
+)
+def test_a_newer_or_damaged_run_is_refused(tmp_path, name, content, message):
+    shutil.copytree(FORMAT_1 / "run", tmp_path / "run")
+    (tmp_path / "run" / name).write_text(content)
+    with pytest.raises(FlpnError, match=message):
+        flpn.load(tmp_path / "run").predict(FORMAT_1 / "imp.png")
+
+
+def test_the_demo_names_unseen_kinds_and_attention_finds_their_parts(tmp_path):
+    with run_demo(tmp_path, images_per_kind=10, trained_folds=1, folds=2) as demo:
+        assert demo.run.metrics["T1"] > 60  # chance is 17
+        assert demo.pointing > 3 * demo.pointing_by_chance
+        assert "imp: " in "\n".join(demo.findings())
