@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from nesy.knowledge import parse
-from nesy.logic.symbols import Sort
-from nesy.logic.tree import Apply, Atom, Node, Not, Truth, Var
+from nesy.logic.tree import Atom, Not, Truth
 from nesy.planner.lookups import ready_name
 from nesy.planner.nodes import Table
 from nesy.planner.program import Output
 from nesy.result import Result
 from nesy.runtime.batches import Batch
+from nesy.runtime.compiled import whole_table
 from nesy.runtime.faults import evaluate
 from nesy.semantics import Semantics
 from nesy.theory import Theory
@@ -29,21 +29,13 @@ class ExportedTheory(Theory):
         self.run, self._structure = run, semantics.structure
         outputs = []
         for symbol in self._compiled.job.batch.symbols:
-            variables = tuple(
-                Var(f"x{at}", s) for at, s in enumerate(symbol.arguments) if isinstance(s, Sort)
-            )
-            nodes: dict[str, Node] = {
-                symbol.name: (Apply if symbol.kind == "func" else Atom)(symbol, variables)
-            }
-            if symbol.kind == "pred":
-                atom = Atom(symbol, variables)
-                nodes |= {
-                    ready_name(symbol, True, True): Not(atom),
-                    ready_name(symbol, False, False): Truth(atom),
-                }
-            outputs += [
-                Output(name, Table(variables, node), f"`{symbol.name}`") for name, node in nodes.items()
-            ]
+            table = whole_table(symbol)
+            nodes = {symbol.name: table.node}
+            if symbol.kind == "pred" and isinstance(table.node, Atom):
+                nodes[ready_name(symbol, negated=True, gradient=True)] = Not(table.node)
+                nodes[ready_name(symbol, negated=False, gradient=False)] = Truth(table.node)
+            label = f"`{symbol.name}`"
+            outputs += [Output(name, Table(table.variables, node), label) for name, node in nodes.items()]
         self._tables = Batch(outputs, lambda table, _: table)
 
     def _evaluate(self, groundings: Mapping[str, Any]) -> Result:

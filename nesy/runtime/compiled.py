@@ -5,7 +5,7 @@ from typing import Any
 
 from nesy.errors import GroundingError, did_you_mean
 from nesy.logic.declarations import Axiom, Declarations
-from nesy.logic.symbols import Sort
+from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Formula, Not, Truth, Var, walk
 from nesy.planner.nodes import Table
 from nesy.planner.normal import Normalizer
@@ -23,6 +23,11 @@ def axiom_form(formula: Formula, normalizer: Normalizer) -> Formula:
         return normal
     complement = normalizer.complement(normal)
     return normal if isinstance(complement, Not) else complement
+
+
+def whole_table(symbol: Symbol) -> Table:
+    variables = tuple(Var(f"x{at}", sort) for at, sort in enumerate(symbol.sorts, 1))
+    return Table(variables, (Apply if symbol.kind == "func" else Atom)(symbol, variables))
 
 
 def label_of(axiom: Axiom) -> str:
@@ -77,12 +82,9 @@ class Compiled:
                 raise GroundingError(f"`{name}` {infinite}")
             return Table(definition.parameters, definition.body), definition.diagonals
         if symbol := self.declarations.symbols.get(name):
-            variables = tuple(
-                Var(f"x{at + 1}", s) for at, s in enumerate(symbol.arguments) if isinstance(s, Sort)
-            )
-            if len(variables) < len(symbol.arguments):
+            if symbol.sorts != symbol.arguments:
                 raise wrong(symbol, infinite)
-            return Table(variables, (Apply if symbol.kind == "func" else Atom)(symbol, variables)), ()
+            return whole_table(symbol), ()
         known = [*self.declarations.definitions, *self.declarations.symbols]
         hint = (
             "An axiom's truth is in `result.truth`."

@@ -1,6 +1,5 @@
 """What every semantics defines."""
 
-import difflib
 import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar, TypeVar
@@ -8,6 +7,7 @@ from typing import Any, ClassVar, TypeVar
 import torch
 from torch import Tensor
 
+from nesy.errors import did_you_mean
 from nesy.kernels.basics import cheap_to_read
 from nesy.semantics.aggregators import Aggregator, Maximum, Minimum, PowerMean, PowerMeanError, checked_p
 from nesy.semantics.implications import IMPLICATIONS, RESIDUAL_ONLY
@@ -31,9 +31,8 @@ def inlined(method: Method) -> Method:
 
 def one_of(what: str, name: str, names: Collection[str]) -> str:
     if name not in names:
-        nearest = difflib.get_close_matches(str(name).lower(), names, 1)
-        hint = f" Did you mean `{nearest[0]}`?" if nearest else ""
-        raise ValueError(f"there is no {what} `{name}`.{hint} Choose from: {', '.join(names)}.")
+        hint = f"{did_you_mean(str(name), names)} Choose from: {', '.join(names)}."
+        raise ValueError(f"there is no {what} `{name}`. {hint.lstrip()}")
     return name
 
 

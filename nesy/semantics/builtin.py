@@ -63,22 +63,10 @@ class Log(Semantics):
     """logLTN's operators, on logarithms of truths. Negation is pushed to the atoms, and a run of `or`
     is one mean, so `disjunction` gets the whole run."""
 
-    laws = frozenset(
-        {
-            Law.RANGE,
-            Law.COMMUTATIVITY,
-            Law.ASSOCIATIVITY,
-            Law.IDENTITY,
-            Law.MONOTONICITY,
-            Law.DE_MORGAN,
-            Law.DOUBLE_NEGATION,
-            Law.CONTRAPOSITION,
-            Law.DUALITY,
-            Law.PERMUTATION,
-            Law.EXISTS_SPLITS_OVER_AND,
-            Law.FORALL_SPLITS_OVER_AND,
-        }
-    )
+    laws = (T_NORM_LAWS - {Law.CLASSICAL, Law.LIMITS}) | {
+        Law.EXISTS_SPLITS_OVER_AND,
+        Law.FORALL_SPLITS_OVER_AND,
+    }
     logarithmic = True
     true = 0.0
     false = -math.inf
