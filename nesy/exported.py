@@ -14,7 +14,7 @@ from nesy.planner.program import Output
 from nesy.result import Result
 from nesy.runtime.batches import Batch
 from nesy.runtime.compiled import whole_table
-from nesy.runtime.faults import evaluate
+from nesy.runtime.evaluation import evaluate
 from nesy.semantics import Semantics
 from nesy.theory import Theory
 

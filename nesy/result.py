@@ -17,7 +17,7 @@ from nesy.reporting.findings import admitted, findings
 from nesy.reporting.report import Report
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
-from nesy.runtime.faults import evaluate
+from nesy.runtime.evaluation import evaluate
 from nesy.runtime.snapshots import restore
 from nesy.semantics.aggregators import MeanOfLogs
 
@@ -51,8 +51,7 @@ class Result:
         loss = semantics.loss(outputs, weights) if outputs else torch.zeros((), device=call.inputs.device)
         self.loss = in_type(loss, self._dtype)
         for symbol in compiled.only_compared:  # no gradient, but still part of the graph, as DDP needs
-            cells = call.tables[symbol].cells
-            self.loss = self.loss + (cells if isinstance(cells, Tensor) else cells.values).flatten()[:0].sum()
+            self.loss = self.loss + call.tables[symbol].values.flatten()[:0].sum()
 
     def _weight(self, axiom: str, setting: Setting) -> float:
         if isinstance(setting, Constant):

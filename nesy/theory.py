@@ -14,7 +14,7 @@ from nesy.reporting.export import module_text
 from nesy.result import Result, query
 from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
-from nesy.runtime.faults import evaluate
+from nesy.runtime.evaluation import evaluate
 from nesy.runtime.groundings import Grounding, Wrapper
 from nesy.runtime.inputs import Inputs
 from nesy.semantics import Semantics, find_semantics

@@ -37,7 +37,7 @@ def links(
     if at_most:
         terms += _slack(terms)
     if modulus:
-        terms.append((modulus, _span(terms) // modulus + 1))
+        terms.append((modulus, span_of(terms) // modulus + 1))
     order = sorted(range(len(terms)), key=lambda i: abs(terms[i][0]))
     spans = [abs(terms[i][0]) * (terms[i][1] - 1) for i in order]
     chain = []
@@ -48,7 +48,8 @@ def links(
     return tuple(chain)
 
 
-def _span(terms: Iterable[tuple[int, int]]) -> int:
+def span_of(terms: Iterable[tuple[int, int]]) -> int:
+    """How far the largest sum is from the smallest, given each coefficient and size."""
     return sum(abs(coefficient) * (size - 1) for coefficient, size in terms)
 
 
@@ -56,7 +57,7 @@ def _slack(terms: list[tuple[int, int]]) -> list[tuple[int, int]]:
     """Digits that spell each gap between a sum and its bound in one way, and so turn ≤ into =."""
     ascending = sorted(abs(coefficient) for coefficient, _ in terms)
     places = sorted({1, *(math.gcd(*ascending[at:]) for at in range(len(ascending)))})
-    span = _span(terms)
+    span = span_of(terms)
     radices = [
         *(higher // place for place, higher in pairwise(places)),
         span // places[-1] + 1,
@@ -123,7 +124,7 @@ class Chain:
     ) -> None:
         self.sizes, self.shape = sizes, target.shape
         self.links = links(coefficients, sizes, at_most, modulus)
-        span = _span(zip(coefficients, sizes, strict=True))
+        span = span_of(zip(coefficients, sizes, strict=True))
         lowest = sum(
             min(coefficient, 0) * (size - 1) for coefficient, size in zip(coefficients, sizes, strict=True)
         )

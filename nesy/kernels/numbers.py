@@ -13,6 +13,11 @@ def scalar(number: float, device: torch.device) -> Tensor:
     return torch.full((), number, dtype=wide, device=device)
 
 
+def int64(number: int) -> int:
+    """Wraps as a tensor would, where PyTorch would refuse the number. Overflow is reported apart."""
+    return (number + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
 def at_least_single(x: Tensor) -> Tensor:
     return x if x.dtype == torch.float64 else x.float()
 

@@ -1,6 +1,6 @@
 """The rule for a linear guard over a body that splits."""
 
-from nesy.kernels.chain import links
+from nesy.kernels.chain import links, span_of
 from nesy.logic.tree import Formula, Var
 from nesy.planner import lookups
 from nesy.planner.chunking import chunked
@@ -12,6 +12,7 @@ from nesy.planner.rules import Rule
 from nesy.planner.totals import Total
 
 MOST_TUPLES = 1e300  # float64 must hold a chain's count
+MOST_SPAN = 1 << 62  # and int64 its partial sums, with as much slack again
 
 
 def chain(total: Total) -> Value | None:
@@ -25,7 +26,8 @@ def chain(total: Total) -> Value | None:
         variables, coefficients = list(equation.coefficients), tuple(equation.coefficients.values())
         sizes = tuple(context.sizes[variable.sort] for variable in variables)
         others = (*total.without(conjunct), *total.factors)
-        if all(sizes) and all(len(piece.free.intersection(variables)) < 2 for piece in others):
+        splits = all(len(piece.free.intersection(variables)) < 2 for piece in others)
+        if splits and all(sizes) and span_of(zip(coefficients, sizes, strict=True)) < MOST_SPAN:
             found = links(coefficients, sizes, equation.at_most, equation.modulus)
             steps = [link.width * link.size for link in found]
             if sum(steps) * context.costs.gain <= context.tuples(variables) < MOST_TUPLES:

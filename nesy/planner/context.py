@@ -134,6 +134,9 @@ class Context:
         self._size_sources[name] = source
         return name
 
+    def param(self, name: str) -> str:
+        return self.root.block.let(f"params[{quoted(name)}]", name, named=True)
+
     def bound(self, sort: Sort) -> int:
         return max(self.sizes[sort], 1)
 

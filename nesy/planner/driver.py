@@ -1,7 +1,7 @@
 """Each node goes to the code for its kind, and each quantifier to the first rule that applies."""
 
 from nesy.logic.symbols import Numeric, Symbol
-from nesy.logic.tree import Formula, Node, Term, type_of
+from nesy.logic.tree import Formula, Node, Param, Setting, Term, type_of
 from nesy.planner import (
     chaining,
     chunking,
@@ -128,6 +128,9 @@ class Planner(Context):
             text = "Maximum()" if self.normalizer.logarithmic else "Maximum(semantics.conjunction)"
         else:
             given = (("p", how.p), ("alpha", how.alpha))
-            options = (f"{key}={self.value(setting, self.root).code}" for key, setting in given if setting)
+            options = (f"{key}={self._setting(setting)}" for key, setting in given if setting)
             text = f"semantics.{how.kind}({', '.join(options)})"
         return self.root.block.let(text, how.kind, named=True)
+
+    def _setting(self, setting: Setting) -> str:
+        return self.param(setting.name) if isinstance(setting, Param) else repr(setting.value)

@@ -19,6 +19,7 @@ from nesy.kernels.numbers import (
     at_least_single,
     distance,
     dot,
+    int64,
     nonzero,
     real,
     scalar,

@@ -19,20 +19,21 @@ from nesy.logic.tree import (
     type_of,
 )
 from nesy.planner import lookups
-from nesy.planner.code import quoted
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame, Value, ordered
 from nesy.planner.lookups import as_tensor
 
-REAL, VECTOR = Numeric.REAL, Numeric.VECTOR
+INT, REAL, VECTOR = Numeric.INT, Numeric.REAL, Numeric.VECTOR
 
 
 def term(context: Context, node: Term, frame: Frame) -> Value:
     match node:
         case Constant(value):
             return Value(repr(value) if value >= 0 else f"({value!r})", number=True)
-        case Param(name):
-            return Value(context.root.block.let(f"params[{quoted(name)}]", name, named=True), number=True)
+        case Param(name, type):
+            param = Value(context.param(name), number=True)
+            # Beside a Python float, PyTorch would round integers to float32.
+            return as_tensor(param, frame) if type is INT and name in context.situation.fractional else param
         case Size(sort):
             return Value(context.size(sort), number=True)
         case Var(_, sort):
@@ -76,7 +77,7 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
 
 def comparison(context: Context, node: Compare, frame: Frame) -> Value:
     types = type_of(node.left), type_of(node.right)
-    common = REAL if REAL in types else Numeric.INT
+    common = REAL if REAL in types else INT
     left, right = (_as(common, context.value(t, frame), type_of(t), frame) for t in (node.left, node.right))
     if left.number and right.number:
         return frame.let(f"scalar({left.code} {node.operator} {right.code}, device)", "holds")
@@ -118,10 +119,13 @@ def _binary(
             for value, type in (left, right)
         )
         return frame.let(f"{a} {operator} {b}", "vector", axes), VECTOR
-    result = REAL if REAL in types or operator == "/" else Numeric.INT
+    result = REAL if REAL in types or operator == "/" else INT
     a_value, b_value = (_as(result, value, type, frame) for value, type in (left, right))
-    value = frame.pointwise(f"{{}} {operator} {{}}", "number", a_value, b_value)
-    return Value(value.code, value.axes, a_value.number and b_value.number), result
+    text, numbers = f"{{}} {operator} {{}}", a_value.number and b_value.number
+    value = frame.pointwise(
+        f"int64({text})" if numbers and result is INT else text, "number", a_value, b_value
+    )
+    return Value(value.code, value.axes, numbers), result
 
 
 def _between_vectors(name: str, a: Value, b: Value, frame: Frame) -> Value:

@@ -18,7 +18,8 @@ from nesy.planner.situation import Form, Situation
 from nesy.recursion import deep_recursion
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
-from nesy.runtime.tables import encoding_of, worth_dense
+from nesy.runtime.sparse import worth_dense
+from nesy.runtime.tables import encoding_of
 
 MARGIN = 15
 TEXT_WIDTH = 85

@@ -17,7 +17,8 @@ from nesy.runtime.inputs import CPU, Inputs, wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.shared import Shared
-from nesy.runtime.tables import Checking, Table
+from nesy.runtime.tables import Table
+from nesy.runtime.validation import Checking
 from nesy.semantics import Semantics
 
 
@@ -71,8 +72,7 @@ class Call:
     def result_type(self, job: Job) -> torch.dtype:
         """That of the predicates, else of the functions; float32 for half types."""
         for symbol in job.floats:
-            cells = self.tables[symbol].cells
-            if (cells if isinstance(cells, Tensor) else cells.values).dtype is torch.float64:
+            if self.tables[symbol].values.dtype is torch.float64:
                 return torch.float64
         return torch.float32 if job.floats else self.inputs.float_type
 

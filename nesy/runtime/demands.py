@@ -29,7 +29,7 @@ def demands(reads: Iterable[Read], given: Mapping[Symbol, int], lifter: Lifter) 
         for scope, node, arguments in wanted
         if node.symbol not in lifter.uses
         and len({term for term in arguments if isinstance(term, Var)}) == len(arguments)
-        and not (arguments and scope.earlier + scope.later)
+        and not (arguments and scope.guards)
     )
 
     @cache

@@ -1,129 +1,111 @@
-"""Deciding whether a job reads anything wrong, and naming the tuple if it does."""
+"""Crisp formulas that hold where something is wrong. The planner evaluates them like any other."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping
+from enum import Enum
+from functools import cache
 
-import torch
-from torch import Tensor
+from nesy.logic.symbols import Numeric, Symbol
+from nesy.logic.tree import (
+    And,
+    Apply,
+    Arithmetic,
+    Atom,
+    Builtin,
+    Cast,
+    Compare,
+    Constant,
+    Formula,
+    Node,
+    Not,
+    Or,
+    Quantifier,
+    Term,
+    type_of,
+)
+from nesy.planner.equations import integer, within
+from nesy.planner.nodes import all_of, any_of
+from nesy.runtime.lifting import Lifter
+from nesy.runtime.reads import conjuncts_of
 
-from nesy.errors import GroundingError, printable
-from nesy.kernels.joins import SparseTable
-from nesy.logic.printing import show
-from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import Apply, Atom, Cast, Constant, Formula, Node, Term, Var, substitute
-from nesy.planner.nodes import Some, Table, all_of
-from nesy.planner.program import Output
-from nesy.recursion import deep_recursion
-from nesy.runtime.batches import Batch
-from nesy.runtime.call import Call
-from nesy.runtime.inputs import wrong
-from nesy.runtime.jobs import Job
-from nesy.runtime.preparing import prepare
-from nesy.runtime.tables import extent
+INT, REAL = Numeric.INT, Numeric.REAL
 
-EXCLUDE = "A guard (`where …`) can exclude such a tuple."
-RANGES = {
-    "truth": "a truth lies in [0, 1] (for logits, use `nesy.sigmoid` or `nesy.softmax`)",
-    "log_truth": "a log truth is at most 0",
-}
-
-
-def evaluate(
-    call: Call, job: Job, run: Callable[[Batch, torch.dtype], list[Tensor]] | None = None
-) -> list[Tensor]:
-    """The job's outputs, formulas in the semantics' space. Without validation, one that reads
-    something wrong is NaN."""
-    prepare(call, job)
-    spoiled, dtype = _check(call, job), call.result_type(job)
-    outputs = (run or call.run)(job.batch, dtype)
-    for at, output in enumerate(outputs):
-        if output.dtype == torch.bool:
-            output = output.to(dtype).log() if call.semantics.logarithmic else output.to(dtype)
-        if at in spoiled and output.is_floating_point():
-            output = output * torch.where(spoiled[at], torch.nan, 1.0)
-        outputs[at] = output
-    return outputs
+Suspects = frozenset[Node]  # arithmetic on numbers so large that it may overflow, or give NaN
+NO_SUSPECTS: Suspects = frozenset()
 
 
-def _check(call: Call, job: Job) -> dict[int, Tensor]:
-    if not call.faulty and not job.may_fail:
-        return {}
-    suspects, batch = job.check(call.faulty.intersection(job.symbols))
-    # A check that reads no table, as of `t + 1` behind a guard, passes again for the same sizes and params.
-    passed = None if batch.symbols else (*call.inputs.sizes.items(), *call.inputs.params.values())
-    if not suspects or (passed is not None and passed == job.passed):
-        return {}
-    flags = dict(zip(suspects, call.run(batch), strict=True))
-    if not call.options.validate:
-        return flags
-    for at, flag in flags.items():
-        if flag:
-            raise _diagnosis(call, job, at)
-    job.passed = passed
-    return {}
+class Fault(Enum):
+    CELL = "reads a wrong cell"
+    MEMBER = "is outside its sort"
+    ZERO = "divides by zero"
+    OVERFLOW = "overflows the 64 bits of an `Int`"
+    NAN = "meets an infinity that makes it NaN"
 
 
-def _value(call: Call, node: Node) -> Any:
-    return call.run(Batch([Output("value", node, "the search for a wrong tuple")]))[0]
+def divisors(node: Node) -> list[Term]:
+    """Those that may be zero."""
+    if not isinstance(node, Arithmetic):
+        return []
+    return [
+        operand
+        for operator, operand in zip(node.operators, node.operands[1:], strict=True)
+        if operator in ("/", "//", "%") and not (isinstance(operand, Constant) and operand.value)
+    ]
 
 
-def _witness(call: Call, variables: Sequence[Var], conjuncts: Sequence[Formula]) -> dict[Var, Term] | None:
-    """The first tuple that satisfies the conjuncts, found one variable at a time."""
-    if not _value(call, Some(tuple(variables), call.normalizer.conjuncts(*conjuncts))):
-        return None
-    members: dict[Var, Term] = {}
-    for at, variable in enumerate(variables):
-        rest = call.normalizer.conjuncts(substitute(all_of(conjuncts), members))
-        found = _value(call, Table((variable,), Some(tuple(variables[at + 1 :]), rest)))
-        members[variable] = Constant(int(found.nonzero()[0]) + variable.sort.low, variable.sort)
-    return members
+def _as_real(term: Term) -> Term:
+    return Arithmetic(("*",), (Constant(1.0, REAL), term), REAL)
 
 
-@deep_recursion()
-def _diagnosis(call: Call, job: Job, at: int) -> GroundingError:
-    faults = job.shared.faults(call.faulty)
-    for read in job.reads[at]:
-        guards = faults.relaxed(read.scope.earlier + read.scope.later)
-        for fault in faults.own(read.node):
-            members = _witness(call, read.scope.variables, (*guards, fault))
-            if members is not None:
-                values = ", ".join(
-                    f"{variable.name} = {show(member)}" for variable, member in members.items()
-                )
-                where = f"in {job.outputs[at].label}" + f", at {printable(values)}" * bool(values)
-                return _error(call, read.node, members, where)
-    raise AssertionError("a fault was flagged, but no read has one")
-
-
-def _error(call: Call, node: Node, members: Mapping[Var, Term], where: str) -> GroundingError:
+def _integer_steps(node: Node) -> Iterator[tuple[Term, Term]]:
+    """Each operation on integers that can overflow, and the same operation on reals."""
     match node:
-        case Cast(term, sort):
-            value = int(_value(call, substitute(term, members)))
-            return GroundingError(
-                f"`{show(term)}` is {value} {where}, but {extent(sort, call.size(sort))}. {EXCLUDE}"
-            )
-        case Atom(symbol, arguments) | Apply(symbol, arguments):
-            cell = tuple(int(_value(call, substitute(term, members))) for term in arguments)
-            at = f" at ({', '.join(map(show, map(Constant, cell, symbol.sorts)))})" * bool(cell)
-            problem = _wrong_cell(call, symbol, cell, printable(at))
-            return wrong(call.shared.lifter.original(symbol), f"{problem} It is read {where}.")
-    return GroundingError(f"`{show(node)}` divides by zero {where}. {EXCLUDE}")
+        case Builtin("neg" | "abs" as name, (operand,), Numeric.INT):
+            yield node, Builtin(name, (_as_real(operand),), REAL)
+        case Arithmetic(operators, (left, *rest)):
+            for operator, right in zip(operators, rest, strict=True):
+                if operator == "/" or not {REAL, Numeric.VECTOR}.isdisjoint(map(type_of, (left, right))):
+                    return
+                rough = Arithmetic((operator,), (_as_real(left), right), REAL)
+                left = Arithmetic((operator,), (left, right), INT)
+                if operator != "%":
+                    yield left, rough
 
 
-def _wrong_cell(call: Call, symbol: Symbol, members: tuple[int, ...], at: str) -> str:
-    if symbol.name not in call.inputs.groundings and symbol.table is not None and members not in symbol.table:
-        return f"has no entry{at} in its table."
-    table = call.tables[symbol]
-    given, keyed = table.given, table.form.keyed
-    cell = [member - sort.low for member, sort in zip(members, symbol.sorts, strict=True)]
-    if isinstance(given, SparseTable):
-        cell[:keyed] = [int(given.tuples.find(*torch.tensor(cell[:keyed], device=call.inputs.device)))]
-    value = (given.values if keyed else given)[tuple(cell)].item()
-    if isinstance(symbol.result, Sort):
-        return (
-            f"is {value}{at}, but {extent(symbol.result, call.inputs.known_size(symbol.result))}. {EXCLUDE}"
-        )
-    if table.form.encoding == "softmax":
-        return f"has no softmax{at}: that row of logits holds NaN or +inf, or only -inf."
-    return f"is NaN{at}." if math.isnan(value) else f"is {value:.9g}{at}, but {RANGES[table.form.encoding]}."
+def _wraps(exact: Term, rough: Term) -> Formula:
+    """Rounding sets the two a few thousand apart, and wrapping about 2⁶⁴ or more."""
+    gap = Builtin("abs", (Arithmetic(("-",), (rough, exact), REAL),), REAL)
+    return Compare(">", gap, Constant(2.0**62, REAL))
+
+
+class Faults:
+    def __init__(self, marks: Mapping[Symbol, Symbol], suspects: Suspects, lifter: Lifter) -> None:
+        """`marks` has, for each table with wrong cells, the relation that marks them."""
+        self.marks, self.suspects, self.lifter = marks, suspects, lifter
+        self.anywhere = cache(self._anywhere)
+
+    def own(self, node: Node) -> dict[Formula, Fault]:
+        """Where the node itself fails, and how."""
+        match node:
+            case Atom(symbol, arguments) | Apply(symbol, arguments) if symbol in self.marks:
+                return {Atom(self.marks[symbol], arguments): Fault.CELL}
+            case Cast(term, sort):
+                return {Not(And(within(term, sort))): Fault.MEMBER}
+        found: dict[Formula, Fault] = {Compare("==", d, integer(0)): Fault.ZERO for d in divisors(node)}
+        if isinstance(node, Term) and node in self.suspects:
+            found |= {_wraps(*step): Fault.OVERFLOW for step in _integer_steps(node)}
+            if type_of(node) is REAL:
+                found[Compare("!=", node, node)] = Fault.NAN
+        return found
+
+    def _anywhere(self, node: Node) -> Formula | None:
+        """Where the node or a part of it fails; None if it cannot."""
+        if not isinstance(node, Quantifier):
+            found = [*filter(None, map(self.anywhere, self.lifter.children(node))), *self.own(node)]
+        elif found := [*filter(None, map(self.anywhere, (*conjuncts_of(node.guard), node.body)))]:
+            guard = all_of(self.relaxed(conjuncts_of(node.guard)))
+            found = [Quantifier("exists", node.variables, guard, fault, None, None) for fault in found]
+        return any_of(dict.fromkeys(found)) if found else None
+
+    def relaxed(self, conjuncts: Collection[Formula]) -> tuple[Formula, ...]:
+        """A conjunct that is itself at fault excludes nothing."""
+        return tuple(Or((c, fault)) if (fault := self.anywhere(c)) else c for c in conjuncts)

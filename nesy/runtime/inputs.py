@@ -1,7 +1,7 @@
 """What a call is given, checked against the declarations: tensors, callables, sizes and params."""
 
-import math
 import numbers
+import sys
 from collections.abc import Mapping
 from functools import cached_property, reduce
 from typing import Any
@@ -76,8 +76,10 @@ def to_param(name: str, given: Any) -> float:
                 f"the param `{name}` has no gradient. To learn it, declare `func {name}: Real`."
             )
         given = given.item()
-    if not isinstance(given, numbers.Real) or isinstance(given, bool) or math.isnan(given):
+    if not isinstance(given, numbers.Real) or isinstance(given, bool) or given != given:
         raise GroundingError(f"the param `{name}` needs a number, but got {given!r:.60}.")
+    if isinstance(given, int) and abs(given) > sys.float_info.max:
+        raise GroundingError(f"the param `{name}` is too large even for a `Real`.")
     return int(given) if isinstance(given, numbers.Integral) else float(given)
 
 
@@ -103,7 +105,7 @@ class Inputs:
     def _add_param(self, name: str, value: float) -> None:
         if isinstance(self.params[name], float):
             value = float(value)
-        elif float(value).is_integer() and abs(value) < 1 << 62:
+        elif float(value).is_integer() and abs(value) < 1 << 63:
             value = int(value)
         else:
             value = float(value)

@@ -8,14 +8,16 @@ from functools import cache, cached_property
 from typing import Any
 
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import TRUE, Cast, Param, Quantifier, walk
+from nesy.logic.tree import TRUE, Arithmetic, Builtin, Cast, Param, Quantifier, walk
 from nesy.planner.nodes import Rows, Table
 from nesy.planner.program import Output
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch, Normalize, mentioned, normalized
 from nesy.runtime.demands import Demands, demands
+from nesy.runtime.faults import Suspects, divisors
 from nesy.runtime.inputs import holds_floats
-from nesy.runtime.reads import Read, Scope, divisors, reads
+from nesy.runtime.magnitudes import Magnitudes
+from nesy.runtime.reads import Read, Scope, reads
 from nesy.runtime.shared import Shared
 
 Networks = tuple[tuple[Symbol, int], ...]  # each callable symbol, with how many arguments it is given
@@ -48,6 +50,7 @@ class Job:
         self.floats = preds or list(filter(holds_floats, self.symbols))  # they decide the result's type
         casts = [part for part in parts if isinstance(part, Cast)]
         self.may_fail = bool(casts) or any(map(divisors, parts))
+        self.computes = any(isinstance(part, Arithmetic | Builtin) for part in parts)
         self.whole_params = frozenset(part.name for part in walk(*casts) if isinstance(part, Param))
         self.settings = [
             (setting.name, key, output.label)
@@ -67,6 +70,10 @@ class Job:
     def reads(self) -> list[list[Read]]:
         """Per output."""
         return [list(reads(_closed(output.node), Scope(()), self.shared.lifter)) for output in self.outputs]
+
+    @cached_property
+    def magnitudes(self) -> Magnitudes:
+        return Magnitudes(read.node for group in self.reads for read in group)
 
     @deep_recursion()
     def _demands(self, networks: Networks) -> Demands:
@@ -88,9 +95,9 @@ class Job:
         return [symbol for symbol, _ in found], Batch(outputs)
 
     @deep_recursion()
-    def _check(self, faulty: frozenset[Symbol]) -> tuple[list[int], Batch]:
+    def _check(self, faulty: frozenset[Symbol], suspects: Suspects) -> tuple[list[int], Batch]:
         """The outputs that could read something wrong, and whether each does."""
-        anywhere = self.shared.faults(faulty).anywhere
+        anywhere = self.shared.faults(faulty, suspects).anywhere
         found = {at: fault for at, o in enumerate(self.outputs) if (fault := anywhere(_closed(o.node)))}
         return list(found), Batch(
             [Output("faulty", fault, self.outputs[at].label) for at, fault in found.items()]

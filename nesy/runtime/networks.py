@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from nesy.kernels.indexing import every_tuple
 from nesy.kernels.joins import Tuples, keys_of
 from nesy.logic.symbols import Numeric, Sort, Symbol, Type, type_name
-from nesy.runtime import tables
+from nesy.runtime import sparse, tables
 from nesy.runtime.groundings import Grounding
 from nesy.runtime.inputs import Inputs, holds_floats, wrong
-from nesy.runtime.tables import Checking, Table
+from nesy.runtime.tables import Table
+from nesy.runtime.validation import Checking, checked
 
 CLASSIFIER_HINT = " A classifier goes inside `nesy.softmax` or `nesy.multilabel`."
 STAND_INS = 2  # batch normalisation refuses one row
@@ -191,8 +192,8 @@ class Network:
         assert self.values is not None
         shape = (*self.sizes, *self.values.shape[1:])
         cells = self.values.reshape(shape) if self.complete else self.values
-        table = tables.checked(symbol, self.encoding, cells, self.inputs, checking)
+        table = checked(symbol, self.encoding, cells, self.inputs, checking)
         if self.complete or self.computed is None:
             return table
-        dense = tables.worth_dense(math.prod(shape), cells.numel(), dense_cells)
-        return tables.spread(table, self.computed, tables.filler(symbol, self.encoding), dense=dense)
+        dense = sparse.worth_dense(math.prod(shape), cells.numel(), dense_cells)
+        return sparse.spread(table, self.computed, tables.filler(symbol, self.encoding), dense=dense)

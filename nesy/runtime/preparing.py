@@ -13,13 +13,14 @@ from nesy.kernels.joins import Tuples
 from nesy.logic.symbols import Sort, Symbol
 from nesy.planner.context import most_rows
 from nesy.planner.situation import Form
-from nesy.runtime import tables
+from nesy.runtime import sparse, tables
 from nesy.runtime.call import Call
 from nesy.runtime.inputs import holds_floats, wrong
 from nesy.runtime.jobs import Job, Networks
 from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.snapshots import watch
 from nesy.runtime.tables import Table
+from nesy.runtime.validation import checked
 from nesy.semantics.aggregators import checked_alpha, checked_p
 
 
@@ -69,9 +70,7 @@ def _table(call: Call, symbol: Symbol) -> Table:
     if grounding.wrapper == "tuples":
         return _relation(call, symbol, tensor)
     encoding = tables.encoding_of(symbol, grounding.wrapper)
-    table = tables.checked(
-        symbol, encoding, tables.typed(symbol, tensor, call.inputs), call.inputs, call.checking
-    )
+    table = checked(symbol, encoding, tables.typed(symbol, tensor, call.inputs), call.inputs, call.checking)
     if table.cells is tensor:
         watch(call, symbol, tensor)
     return table
@@ -84,7 +83,7 @@ def _relation(call: Call, symbol: Symbol, rows: Tensor) -> Table:
     if kept is None or kept[0] != key or not torch.equal(kept[1], rows):
         with torch.inference_mode(False):
             rows = rows.clone()
-            kept = call.shared.relations[symbol] = key, rows, tables.relation(symbol, rows, sizes, device)
+            kept = call.shared.relations[symbol] = key, rows, sparse.relation(symbol, rows, sizes, device)
     return kept[2]
 
 
@@ -95,7 +94,7 @@ def _file_table(call: Call, symbol: Symbol) -> Table:
     kept = call.shared.file_tables.get(symbol)
     if kept is None or kept[0] != key:
         with torch.inference_mode(False):
-            kept = call.shared.file_tables[symbol] = key, tables.from_file(symbol, sizes, inputs, dense)
+            kept = call.shared.file_tables[symbol] = key, sparse.from_file(symbol, sizes, inputs, dense)
     return kept[1]
 
 

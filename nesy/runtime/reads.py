@@ -1,22 +1,16 @@
-"""Where a formula reads a table or could fail, and for which tuples.
+"""Where a formula reads a table or computes a number, and for which tuples."""
 
-Both questions become crisp formulas, which the planner then evaluates like any other.
-"""
-
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 
-from nesy.logic.symbols import Symbol
 from nesy.logic.tree import (
     TRUE,
     And,
     Apply,
     Arithmetic,
     Atom,
+    Builtin,
     Cast,
-    Compare,
-    Constant,
     Formula,
     Implies,
     Node,
@@ -25,8 +19,6 @@ from nesy.logic.tree import (
     Quantifier,
     Var,
 )
-from nesy.planner.equations import integer, within
-from nesy.planner.nodes import all_of, any_of
 from nesy.runtime.lifting import Lifter
 
 
@@ -37,10 +29,14 @@ class Scope:
     later: tuple[Formula, ...] = ()  # and those after it, within a guard
     seen: set[Node] = field(default_factory=set)
 
+    @property
+    def guards(self) -> tuple[Formula, ...]:
+        return self.earlier + self.later
+
 
 @dataclass(frozen=True)
 class Read:
-    node: Atom | Apply | Cast | Arithmetic
+    node: Atom | Apply | Cast | Arithmetic | Builtin
     scope: Scope
 
 
@@ -57,18 +53,6 @@ def conjuncts_of(guard: Formula) -> tuple[Formula, ...]:
     return () if guard is TRUE else (guard,)
 
 
-def divisors(node: Node) -> list[Node]:
-    """Those that may be zero."""
-    if not isinstance(node, Arithmetic):
-        return []
-    pairs = zip(node.operators, node.operands[1:], strict=True)
-    return [
-        t
-        for operator, t in pairs
-        if operator in ("/", "//", "%") and not (isinstance(t, Constant) and t.value)
-    ]
-
-
 def reads(node: Node, scope: Scope, lifter: Lifter) -> Iterator[Read]:
     """Each read comes after those that it depends on."""
     if node in scope.seen:
@@ -82,40 +66,5 @@ def reads(node: Node, scope: Scope, lifter: Lifter) -> Iterator[Read]:
         return
     for child in lifter.children(node):
         yield from reads(child, scope, lifter)
-    if isinstance(node, Atom | Apply | Cast) or (isinstance(node, Arithmetic) and divisors(node)):
+    if isinstance(node, Atom | Apply | Cast | Arithmetic | Builtin):
         yield Read(node, scope)
-
-
-class Faults:
-    """Formulas that hold where something is wrong, given a relation per table that marks its wrong cells."""
-
-    def __init__(self, marks: Mapping[Symbol, Symbol], lifter: Lifter) -> None:
-        self.marks, self.lifter = marks, lifter
-        self.anywhere = cache(self._anywhere)
-
-    def own(self, node: Node) -> list[Formula]:
-        match node:
-            case Atom(symbol, arguments) | Apply(symbol, arguments) if symbol in self.marks:
-                return [Atom(self.marks[symbol], arguments)]
-            case Cast(term, sort):
-                return [Not(And(within(term, sort)))]
-        return [Compare("==", divisor, integer(0)) for divisor in divisors(node)]  # type: ignore[arg-type]
-
-    def _anywhere(self, node: Node) -> Formula | None:
-        children = (
-            (*conjuncts_of(node.guard), node.body)
-            if isinstance(node, Quantifier)
-            else self.lifter.children(node)
-        )
-        found = [*filter(None, map(self.anywhere, children)), *self.own(node)]
-        if found and isinstance(node, Quantifier):
-            guard = all_of(self.relaxed(conjuncts_of(node.guard)))
-            found = [
-                Quantifier("exists", node.variables, guard, fault, None, None)
-                for fault in dict.fromkeys(found)
-            ]
-        return any_of(dict.fromkeys(found)) if found else None
-
-    def relaxed(self, conjuncts: Collection[Formula]) -> tuple[Formula, ...]:
-        """A conjunct that is itself at fault excludes nothing."""
-        return tuple(Or((c, fault)) if (fault := self.anywhere(c)) else c for c in conjuncts)

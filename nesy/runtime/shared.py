@@ -12,8 +12,8 @@ from nesy.planner.nodes import Rows
 from nesy.planner.normal import Normalizer
 from nesy.planner.program import Output
 from nesy.runtime.batches import Batch
+from nesy.runtime.faults import NO_SUSPECTS, Faults, Suspects
 from nesy.runtime.lifting import Lifter
-from nesy.runtime.reads import Faults
 from nesy.runtime.tables import Table
 from nesy.semantics import Semantics
 
@@ -42,8 +42,8 @@ class Shared:
             )  # which keeps the ids taken
         return self._latest[2]
 
-    def faults(self, faulty: frozenset[Symbol]) -> Faults:
-        return Faults({symbol: self.mark(symbol) for symbol in faulty}, self.lifter)
+    def faults(self, faulty: frozenset[Symbol], suspects: Suspects = NO_SUSPECTS) -> Faults:
+        return Faults({symbol: self.mark(symbol) for symbol in faulty}, suspects, self.lifter)
 
     def _arguments(self, symbol: Symbol, given: int) -> tuple[Symbol, Batch]:
         """A relation for the wanted tuples of a lifted symbol, and its original's arguments at those."""

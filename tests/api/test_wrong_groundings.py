@@ -115,3 +115,57 @@ def test_a_param_that_is_no_valid_setting_is_named_with_its_axiom():
     theory = nesy.parse("sort A param k = 2 pred p(A) axiom fit: forall[p = k] x in A: p(x)").compile()
     with pytest.raises(nesy.GroundingError, match=r"`k`.*axiom `fit`.*at least 1"):
         theory(p=torch.rand(3), k=0.5)
+
+
+NUMBERS = "sort A param k = 1 pred p(A) func n(A): Int func r(A): Real func v(A): Vector"
+EXTREME = {"n": [2**32, 1], "r": [torch.nan, 1], "v": [[1, torch.nan], [1, 1]], "p": [0.25, 0.75]}
+
+
+def behind(guard, **changes):
+    kb = nesy.parse(f"{NUMBERS} axiom a: forall x in A where {guard}: p(x)")
+    return kb.compile()(**EXTREME | changes)
+
+
+@pytest.mark.parametrize(
+    ("guard", "changes", "message"),
+    [
+        ("r(x) > 0", {}, r"`r` is NaN at \(0\)"),
+        ("cos(v(x), v(1)) > 0", {}, r"`v` holds NaN at \(0\)"),
+        ("r(x) - r(x) == 0", {"r": [torch.inf, 1]}, r"`r\(x\) - r\(x\)` meets an infinity"),
+        ("n(x) * n(x) > 0", {}, r"`n\(x\) \* n\(x\)` overflows"),
+        ("n(x) * n(x) % 7 >= 0", {}, "overflows"),
+        ("n(x) + 1 + 0.5 > 0", {"n": [2**63 - 1, 1]}, "overflows"),
+        ("abs(n(x)) > 0", {"n": [-(2**63), 1]}, "overflows"),
+        ("(1 - x) * k * k >= 0", {"k": 2**40}, "overflows"),
+    ],
+)
+def test_a_number_that_is_nan_or_overflows_is_an_error_unless_a_guard_excludes_it(guard, changes, message):
+    with pytest.raises(nesy.GroundingError, match=f"{message}.* axiom `a`, at x = 0"):
+        behind(guard, **changes)
+    assert behind(f"{guard} and x > 0", **changes).sat.item() == pytest.approx(0.75)
+
+
+def test_params_alone_can_overflow():
+    with pytest.raises(nesy.GroundingError, match=r"`k \* k` overflows"):
+        behind("x < k * k", k=2**40)
+
+
+def test_a_sum_that_may_overflow_at_too_many_tuples_to_check_is_refused():
+    digits = [f"d{at}" for at in range(19)]
+    number = " + ".join(f"{10**at} * {digit}" for at, digit in enumerate(digits))
+    axiom = f"exists {', '.join(digits)} in Digit where {number} == 5: p(d0)"
+    with pytest.raises(nesy.GroundingError, match=r"axiom `a` .* may overflow"):
+        nesy.parse(f"sort Digit = 0..9 pred p(Digit) axiom a: {axiom}").compile()(p=torch.rand(10))
+
+
+@pytest.mark.parametrize(
+    ("guard", "changes"),
+    [
+        ("n(x) + 1 == 9223372036854775807", {"n": [2**63 - 3, 2**63 - 2]}),
+        ("n(x) == k", {"n": [2**62 + 1, 2**62], "k": 2**62}),
+        ("n(x) > k", {"n": [1_700_000_000, 1_700_000_001], "k": 1_700_000_000.5}),
+        ("r(x) + 1 > 0", {"r": [-torch.inf, torch.inf]}),
+    ],
+)
+def test_large_numbers_that_fit_are_exact(guard, changes):
+    assert behind(guard, **changes).sat.item() == pytest.approx(0.75)

@@ -19,7 +19,6 @@ class World:
         self.params = {name: data.get(name, value) for name, value in declarations.params.items()}
         self.sizes = {sort: len(sort.members) for sort in declarations.sorts.values() if sort.members}
         self.forms, self.tables, self.known = {}, {}, {}
-        self.read_a_nan = False
         for name, symbol in declarations.symbols.items():
             if name not in data:
                 continue
@@ -74,7 +73,8 @@ class World:
 
     def _leaf(self, name, at):
         value = self.tables[name][at].item()
-        self.read_a_nan |= math.isnan(value)
+        if math.isnan(value):
+            raise Fault(f"{name}{at} is NaN")
         return Dual(value, {(name, at): 1.0})
 
     def _checked(self, symbol, value):

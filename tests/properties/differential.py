@@ -70,7 +70,7 @@ def spoil_one_read_cell(case, oracle, random):
     cells = [
         (name, tuple(at))
         for name, read in cells_read(case, oracle).items()
-        if case.kb.symbols[name].kind == "pred" or isinstance(case.kb.symbols[name].result, Sort)
+        if case.kb.symbols[name].kind != "rel" and case.kb.symbols[name].result is not Numeric.INT
         for at in read.nonzero().tolist()
     ]
     if cells:

@@ -80,8 +80,6 @@ def check_queries(trial, result, _):
                 with pytest.raises(nesy.GroundingError):
                     result.query(name)
             continue
-        if oracle.world.read_a_nan:
-            continue  # in a func, where it is no error and has no meaning
         table = result.query(name)
         assert table.shape == tuple(map(len, members))
         assert table.flatten().tolist() == pytest.approx([*map(float, truths)], abs=1e-4), name

@@ -27,7 +27,7 @@ MUTATIONS = [
         "node.conjuncts + needed, node.support",
     ),
     ("planner.joining:cases", "earlier += and_operands(context.normalizer.complement(operand))", "pass"),
-    ("runtime.reads:Faults.relaxed", "Or((c, fault))", "c"),
+    ("runtime.faults:Faults.relaxed", "Or((c, fault))", "c"),
 ]
 
 

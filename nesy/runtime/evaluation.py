@@ -1,0 +1,58 @@
+"""Running a job: its tables, then the check for faults, then its plan."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from nesy.errors import TooLargeError
+from nesy.runtime.batches import Batch
+from nesy.runtime.call import Call
+from nesy.runtime.diagnosis import diagnosis, unproven
+from nesy.runtime.faults import NO_SUSPECTS
+from nesy.runtime.jobs import Job
+from nesy.runtime.preparing import prepare
+
+
+def evaluate(
+    call: Call, job: Job, run: Callable[[Batch, torch.dtype], list[Tensor]] | None = None
+) -> list[Tensor]:
+    """The job's outputs, formulas in the semantics' space. Without validation, one that reads
+    something wrong is NaN."""
+    prepare(call, job)
+    spoiled, dtype = _check(call, job), call.result_type(job)
+    outputs = (run or call.run)(job.batch, dtype)
+    for at, output in enumerate(outputs):
+        if output.dtype == torch.bool:
+            output = output.to(dtype).log() if call.semantics.logarithmic else output.to(dtype)
+        if at in spoiled and output.is_floating_point():
+            output = output * torch.where(spoiled[at], torch.nan, 1.0)
+        outputs[at] = output
+    return outputs
+
+
+def _check(call: Call, job: Job) -> dict[int, Tensor]:
+    """Raises for the first output that reads something wrong. Without validation, says which do."""
+    suspects = NO_SUSPECTS
+    if job.computes and call.checking.may_wait:
+        suspects = job.magnitudes.suspects(call.inputs, call.tables)
+    if not (call.faulty or suspects or job.may_fail):
+        return {}
+    doubtful, batch = job.check(call.faulty.intersection(job.symbols), suspects)
+    # A check that reads no table, as of `t + 1` behind a guard, passes again for the same sizes and params.
+    passed = None if batch.symbols else (*call.inputs.sizes.items(), *call.inputs.params.values())
+    if not doubtful or (passed is not None and passed == job.passed):
+        return {}
+    try:
+        spoiled = dict(zip(doubtful, call.run(batch), strict=True))
+    except TooLargeError:
+        if suspects:
+            raise unproven(job, suspects) from None
+        raise
+    if not call.options.validate:
+        return spoiled
+    for at, wrong in spoiled.items():
+        if wrong:
+            raise diagnosis(call, job, at, suspects)
+    job.passed = passed
+    return {}
