@@ -9,9 +9,9 @@ from nesy.errors import Diagnostic, KBError
 from nesy.language import limits
 from nesy.language.analysis import Analysis
 from nesy.language.includes import locate
-from nesy.language.signature import counted
 from nesy.language.source import Source
 from nesy.tools.lint import diagnostics
+from nesy.wording import counted
 
 
 def check_files(files: list[Path], strict: bool) -> int:

@@ -1,6 +1,8 @@
 """Reads JSON, `.npz` and safetensors files into named arrays. Nothing in a file is executed."""
 
+import errno
 import json
+import os
 import unicodedata
 import zipfile
 import zlib
@@ -42,7 +44,18 @@ def split_key(key: str, place: object) -> tuple[str, str]:
     return name, form
 
 
-def read_json(path: Path) -> Iterator[Entry]:
+def read_file(path: Path) -> Iterator[Entry]:
+    readers = {".json": _read_json, ".npz": _read_npz, ".safetensors": _read_safetensors}
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    if path.suffix.lower() not in readers:
+        raise GroundingError(
+            f"{path}: data is a {', '.join(readers)} file, or the folder that holds CSV files."
+        )
+    return readers[path.suffix.lower()](path)
+
+
+def _read_json(path: Path) -> Iterator[Entry]:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         for key, count in Counter(key for key, _ in pairs).items():
             if count > 1:
@@ -52,8 +65,8 @@ def read_json(path: Path) -> Iterator[Entry]:
     try:
         document = json.loads(read_text(path), object_pairs_hook=unique)
     except json.JSONDecodeError as error:
-        line = error.doc.split("\n")[error.lineno - 1]
-        near = f" at `{line[error.colno - 1 :][:20]}`" if line[error.colno - 1 :].strip() else ""
+        rest = error.doc[error.pos : error.pos + 20].partition("\n")[0]
+        near = f" at `{rest}`" if rest.strip() else ""
         raise GroundingError(
             f"{path}:{error.lineno}:{error.colno}: this is not JSON: {error.msg.lower()}{near}. "
             "JSON has double quotes, no comments, and no comma before a closing bracket."
@@ -80,7 +93,7 @@ def _array(nested: Any, place: str) -> NDArray[Any]:
     return np.array(nested, dtype=object) if array.dtype.kind == "U" else array
 
 
-def read_npz(path: Path) -> Iterator[Entry]:
+def _read_npz(path: Path) -> Iterator[Entry]:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > ARRAY_LIMIT:
@@ -90,12 +103,11 @@ def read_npz(path: Path) -> Iterator[Entry]:
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
         raise GroundingError(f"{path}: this is not an .npz file of plain arrays ({error}).") from None
     for key, array in arrays.items():
-        yield Entry(
-            *split_key(key, path), array.astype(object) if array.dtype.kind == "U" else array, str(path)
-        )
+        has_names = array.dtype.kind == "U"
+        yield Entry(*split_key(key, path), array.astype(object) if has_names else array, str(path))
 
 
-def read_safetensors(path: Path) -> Iterator[Entry]:
+def _read_safetensors(path: Path) -> Iterator[Entry]:
     from safetensors import SafetensorError
     from safetensors.torch import load_file
 

@@ -1,8 +1,6 @@
 """Turns the arrays in a data file into the groundings that their declarations call for."""
 
-import errno
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +10,13 @@ from numpy.typing import NDArray
 
 import nesy
 from nesy.collector import collector_paused
-from nesy.data.entries import Entry, read_json, read_npz, read_safetensors
+from nesy.data.arrays import gap
+from nesy.data.entries import Entry, read_file
 from nesy.data.folder import Folder
 from nesy.data.members import Roster
-from nesy.errors import GroundingError, did_you_mean
+from nesy.errors import did_you_mean
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Sort, Symbol, Type
-
-READERS: dict[str, Callable[[Path], Iterable[Entry]]] = {
-    ".json": read_json,
-    ".npz": read_npz,
-    ".safetensors": read_safetensors,
-}
-FORMS_OF_KIND = {"pred": ("", "sigmoid", "softmax", "log_truth"), "rel": ("", "tuples")}
 
 
 class Data(dict[str, Any]):
@@ -41,14 +33,8 @@ def read_groundings(path: Path, declarations: Declarations, dtype: torch.dtype |
     if path.is_dir():
         folder = Folder(path, declarations)
         entries, data.members = folder.entries(), folder.members
-    elif not path.exists():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    elif reader := READERS.get(path.suffix.lower()):
-        entries = iter(reader(path))
     else:
-        raise GroundingError(
-            f"{path}: data is a {', '.join(READERS)} file, or the folder that holds CSV files."
-        )
+        entries = read_file(path)
     for entry in entries:
         if entry.name in data:
             raise entry.error("is given twice.")
@@ -64,25 +50,34 @@ def read_groundings(path: Path, declarations: Declarations, dtype: torch.dtype |
 def _grounding(entry: Entry, declarations: Declarations, dtype: torch.dtype) -> Any:
     symbol = declarations.symbols.get(entry.name)
     known = [*declarations.sorts, *declarations.params, *declarations.symbols]
-    if symbol is None and entry.name not in known:
-        raise entry.error(
-            f"is not a declared sort, param, func, rel or pred. {did_you_mean(entry.name, known)}"
-        )
-    if entry.form not in FORMS_OF_KIND.get(symbol.kind if symbol else "", ("",)):
-        wanted = "rel" if entry.form == "tuples" else "pred"
+    if entry.name not in known:
+        remedy = did_you_mean(entry.name, known)
+        raise entry.error(f"is not a declared sort, param, func, rel or pred. {remedy}".strip())
+    wanted = "rel" if entry.form == "tuples" else "pred"
+    if entry.form and not (symbol and symbol.kind == wanted):
         raise entry.error(f"is not a {wanted}, so it cannot be given as `{entry.form}`.")
     if symbol:
         tensor = _tensor(_table(entry, symbol), dtype)
         return getattr(nesy, entry.form)(tensor) if entry.form else tensor
-    numbers = _numbers(entry, entry.array)
     if entry.name in declarations.sorts:
-        if not numbers.ndim and numbers < 0:
-            raise entry.error("is a sort, so its size cannot be negative.")
-        return _tensor(numbers, dtype) if numbers.ndim else _integers(entry, numbers).item()
-    if numbers.ndim or not np.isfinite(numbers):
+        return _sort(entry, dtype)
+    number = _numbers(entry, entry.array)
+    if number.ndim or not np.isfinite(number):
         raise entry.error("is a param, so it must be one number.")
-    whole = isinstance(declarations.params[entry.name], int) and float(numbers).is_integer()
-    return int(numbers) if whole else float(numbers)
+    whole = isinstance(declarations.params[entry.name], int) and float(number).is_integer()
+    return int(number) if whole else float(number)
+
+
+def _sort(entry: Entry, dtype: torch.dtype) -> int | torch.Tensor:
+    """Its size, or its individuals."""
+    if entry.array.dtype == object and any(isinstance(cell, str) for cell in entry.array.flat):
+        raise entry.error("is a sort, so give its size. To name its members, list them in the .kb file.")
+    numbers = _numbers(entry, entry.array)
+    if numbers.ndim:
+        return _tensor(numbers, dtype)
+    if numbers < 0:
+        raise entry.error("is a sort, so its size cannot be negative.")
+    return _integers(entry, numbers).item()
 
 
 def _tensor(array: NDArray[Any], dtype: torch.dtype) -> torch.Tensor:
@@ -111,9 +106,11 @@ def _tuples(entry: Entry, types: Sequence[Type]) -> NDArray[Any]:
 
 def _coded(entry: Entry, array: NDArray[Any], type: Type) -> NDArray[Any]:
     """The array as values of the type, with positions for the names of members."""
-    if array.dtype == object and isinstance(type, Sort) and isinstance(type.members, tuple):
-        roster, place = Roster(type.name, type.members), f"{entry.place}: in `{entry.name}`"
-        cells = [roster.position(cell, place) if isinstance(cell, str) else cell for cell in array.flat]
+    if array.dtype == object and isinstance(type, Sort):
+        cells = [gap(type) if cell is None else cell for cell in array.flat]
+        if isinstance(type.members, tuple):
+            roster, place = Roster(type.name, type.members), f"{entry.place}: in `{entry.name}`"
+            cells = [roster.position(cell, place) if isinstance(cell, str) else cell for cell in cells]
         array = np.array(cells, dtype=object).reshape(array.shape)
     numbers = _numbers(entry, array)
     if type in (Numeric.REAL, Numeric.VECTOR):

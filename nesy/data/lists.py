@@ -28,8 +28,9 @@ def read_list(path: str | PathLike[str]) -> list[Entry]:
 def _unnumbered(lines: list[str]) -> list[str]:
     """Only a count that runs through the whole list goes, so that `747 jet` keeps its name."""
     matches = [match for match in map(NUMBERED.fullmatch, lines) if match]
-    counts = ([str(number) for number in range(first, first + len(lines))] for first in (0, 1))
-    return [match[2] for match in matches] if [match[1] for match in matches] in counts else lines
+    numbers = [match[1] for match in matches]
+    counts_up = any(numbers == [str(first + step) for step in range(len(lines))] for first in (0, 1))
+    return [match[2] for match in matches] if counts_up else lines
 
 
 def _unquoted(name: str) -> str:

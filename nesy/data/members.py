@@ -2,15 +2,19 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeGuard
 
 from nesy.errors import GroundingError, did_you_mean
-from nesy.language.signature import listing
+from nesy.logic.symbols import Sort, Type
+from nesy.wording import listing
 
 
 def loosely(name: str) -> str:
     """A name without the differences that typing makes: case, width, underscores and a full stop."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(". ").split())
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(". ").split())
+    whole = plain.removesuffix(".0")  # pandas writes 3.0 for 3 in a column that has gaps
+    return whole if whole.isdecimal() else plain
 
 
 class Roster:
@@ -33,3 +37,11 @@ class Roster:
             remedy = did_you_mean(name, self.names, f"Its members are: {listing(self.names)}.")
             raise GroundingError(f"{place}: `{name}` is not a member of {self.sort}. {remedy}")
         return position
+
+
+Rosters = Mapping[Type, Roster]
+
+
+def unlisted(type: Type | None, rosters: Rosters) -> TypeGuard[Sort]:
+    """Whether it is an open sort whose members are not known yet."""
+    return isinstance(type, Sort) and type.members is None and type not in rosters

@@ -1,20 +1,15 @@
-"""CSV files and plain lists as spreadsheets save them. Nothing here imports torch.
-
-sheet = read_sheet("attributes.csv")
-header, *rows = sheet.rows
-values = [[sheet.number(row, column) for column in range(1, sheet.width)] for row in rows]
-"""
+"""CSV files and plain lists as spreadsheets save them. Nothing here imports torch."""
 
 import csv
 import io
 import math
 import re
 import unicodedata
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from statistics import multimode
 
 import chardet
 from clevercsv import Detector
@@ -54,13 +49,24 @@ class Sheet:
     path: Path
     rows: tuple[Row, ...]
     separator: str
+    columns: tuple[int, ...]  # where each column stands in the file
+    code_page: str | None  # a guess, and None for Unicode
 
     @property
     def width(self) -> int:
-        return len(self.rows[0].cells) if self.rows else 0
+        return len(self.columns)
 
     def place(self, row: Row, column: int | None = None) -> str:
-        return f"{self.path}:{row.line}" + ("" if column is None else f", column {column + 1}")
+        if column is None:
+            return f"{self.path}:{row.line}"
+        place = f"{self.path}:{row.line}, column {self.columns[column] + 1}"
+        if self.code_page and not row.cells[column].isascii():
+            return f"{place} (not UTF-8, so read as {self.code_page})"
+        return place
+
+    def without_first_column(self) -> "Sheet":
+        rows = tuple(Row(row.line, row.cells[1:]) for row in self.rows)
+        return replace(self, rows=rows, columns=self.columns[1:])
 
     def number(self, row: Row, column: int) -> float:
         """A cell as a finite number. Yes and true are 1, no and false are 0, and 50% is 0.5."""
@@ -111,26 +117,48 @@ def _readings(cell: str) -> dict[str, float]:
 
 def read_text(path: str | PathLike[str]) -> str:
     """A text file in any common encoding, with plain line ends and composed accents."""
+    return _decode(path)[0]
+
+
+def _decode(path: str | PathLike[str]) -> tuple[str, str | None]:
+    """The text, and its code page unless it is Unicode."""
     with Path(path).open("rb") as file:
         content = file.read(FILE_LIMIT + 1)
     if len(content) > FILE_LIMIT:
         raise SheetError(f"{path}: the file is larger than the limit of {FILE_LIMIT >> 20} MiB.")
-    encoding = chardet.detect(content, max_bytes=FILE_LIMIT, include_encodings=ENCODINGS)["encoding"]
+    encoding = (
+        chardet.detect(content, max_bytes=FILE_LIMIT, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+    )
     try:
-        text = content.decode(encoding or "utf-8")
+        text = content.decode(encoding)
     except UnicodeError:
-        raise SheetError(f"{path}: the file is not text. Save it as CSV in UTF-8.") from None
-    return unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff").replace("\0", "")))
+        raise SheetError(f"{path}: the file is not text. Save it in UTF-8.") from None
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff").replace("\0", ""))
+    return unicodedata.normalize("NFC", text), None if encoding.lower().startswith("utf") else encoding
 
 
 def read_sheet(path: str | PathLike[str]) -> Sheet:
-    """Read a CSV file, whatever its encoding and separator. An empty file has no rows."""
+    """Read a CSV file, whatever its encoding and separator. An empty file has no rows.
+
+    sheet = read_sheet("attributes.csv")
+    header, *rows = sheet.rows
+    sizes = {row.cells[0]: sheet.number(row, 1) for row in rows}
+    """
+    text, code_page = _decode(path)
     # Excel's note of the separator is blanked, not cut, so that lines keep their numbers.
-    text = re.sub(r'\A"?sep=."?$', "", read_text(path), flags=re.MULTILINE)
+    text = re.sub(r'\A"?sep=."?$', "", text, flags=re.MULTILINE)
     sample = text.rstrip()[-SAMPLE:]  # from the end, where there is no title
     dialect = Detector().detect(sample, delimiters=SEPARATORS) if sample else None
     separator = (dialect and dialect.delimiter) or ","
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    table = [row for row in _below_title(_split(text, separator, path)) if any(row.cells)]
+    used = sorted({column for row in table for column, cell in enumerate(row.cells) if cell})
+    filled = (Row(row.line, tuple(row.cells[i] if i < len(row.cells) else "" for i in used)) for row in table)
+    return Sheet(Path(path), tuple(filled), separator, tuple(used), code_page)
+
+
+def _split(text: str, separator: str, path: str | PathLike[str]) -> list[Row]:
+    # The added empty line is a row of its own, unless an open quotation swallows it.
+    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     try:
         for cells in reader:
@@ -138,16 +166,15 @@ def read_sheet(path: str | PathLike[str]) -> Sheet:
             line = reader.line_num + 1
     except csv.Error as error:
         raise SheetError(f"{path}:{line}: {error}. Is a quotation mark left open?") from None
-    table = [row for row in _below_title(rows) if any(row.cells)]
-    used = sorted({column for row in table for column, cell in enumerate(row.cells) if cell})
-    filled = (Row(row.line, tuple(row.cells[i] if i < len(row.cells) else "" for i in used)) for row in table)
-    return Sheet(Path(path), tuple(filled), separator)
+    if rows[-1].cells:
+        raise SheetError(f"{path}:{rows[-1].line}: a quotation mark on this line is never closed.")
+    return rows
 
 
 def _below_title(rows: list[Row]) -> list[Row]:
     """The rows after a title: short rows that an empty row ends, or rows with just a first cell."""
     counts = [sum(map(bool, row.cells)) for row in rows]
-    usual = max(Counter(filter(None, counts)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
+    usual = max(multimode(filter(None, counts)), default=0)
     start = 0
     for index, count in enumerate(counts):
         if count >= usual:

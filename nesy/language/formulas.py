@@ -4,13 +4,14 @@ from nesy.language import habits, syntax, types
 from nesy.language.expansion import Expander
 from nesy.language.quantifiers import Quantifiers
 from nesy.language.scope import Scope
-from nesy.language.signature import Signature, a_type, contains, counted, outside
+from nesy.language.signature import Signature, a_type, contains, outside
 from nesy.language.source import Fault, Span
 from nesy.language.syntax import Expression
 from nesy.language.tokens import BUILTINS, Token, quote
 from nesy.logic import tree
 from nesy.logic.symbols import Sort, Type, type_name
 from nesy.logic.tree import Atom, Formula, Node, Term, type_of
+from nesy.wording import counted
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 

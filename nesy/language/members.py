@@ -7,9 +7,9 @@ from dataclasses import replace
 from nesy.errors import nearest
 from nesy.language import syntax
 from nesy.language.parser import parse
-from nesy.language.signature import listing
 from nesy.language.source import Faults, Source
 from nesy.language.tokens import Token, quote
+from nesy.wording import listing
 
 
 def with_members(sort: syntax.SortStatement, names: Sequence[str], faults: Faults) -> syntax.Statement:

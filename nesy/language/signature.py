@@ -1,6 +1,6 @@
 """Checks the sorts, params and symbols that a text declares, with their tables."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TypeGuard
 
@@ -9,25 +9,14 @@ from nesy.language import limits, syntax
 from nesy.language.source import Fault, Faults, Span
 from nesy.language.tokens import Token, quote
 from nesy.logic.symbols import Numeric, Sort, Symbol, Type, type_name
+from nesy.wording import article, counted, listing
 
 NUMERICS = {numeric.value: numeric for numeric in Numeric}
 FOREIGN_TYPES = {"float": "Real", "double": "Real", "number": "Real", "integer": "Int", "tensor": "Vector"}
 
 
-def article(noun: str) -> str:
-    return f"{'an' if noun[:1] in 'AEIOUaeiou' else 'a'} {noun}"
-
-
 def a_type(type: Type) -> str:
     return article(type_name(type))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'s' * (number != 1)}"
-
-
-def listing(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 class Signature:

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from nesy.language.signature import a_type, contains, counted
+from nesy.language.signature import a_type, contains
 from nesy.language.source import Span
 from nesy.language.tokens import Token
 from nesy.logic.symbols import Numeric, Sort, Type
 from nesy.logic.tree import Arithmetic, Builtin, Cast, Constant, Term, type_of
+from nesy.wording import counted
 
 INT, REAL, VECTOR = Numeric.INT, Numeric.REAL, Numeric.VECTOR
 Operand = tuple[Span, Term]  # a term, and where it was written

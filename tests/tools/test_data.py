@@ -83,13 +83,18 @@ def test_json_npz_and_safetensors_agree(tmp_path, expected):
     "changes",
     [
         {},
-        {"Person.csv": None, "age.csv": "Person,age\nann,2\nbob,3\ncy,1\n", "likes.csv": FOLDER["likes.csv"]},
+        {"Person.csv": None, "age.csv": "Person,age\nann,2\nbob,3\ncy,1\n"},
         {"knows.csv": "ANN,Bob\nann,cy\n", "adult.csv": "ann\ncy\n", "._knows.csv": "\0", "notes.txt": ""},
         {
             "likes.csv": "Truth;Note;Food;Person\n0,5;;Ice_Cream;ann\n0,25;x;kale.;ann\n"
             "0;;kale;cy\n0,125;;ice cream;cy"
         },
         {"sunny.csv": None, "Sunny.sigmoid.CSV": "0"},
+        {
+            "adult.csv": ",Person\n0,ann\n1,cy\n",
+            "at.csv": "Unnamed: 0,Person,x,y\n0,ann,0,0\n5,bob,1,0\n6,cy,0,2\n",
+            "likes.csv": ",Person,kale,ice cream\n0,ann,0.25,0.5\n1,cy,0,0.125\n",
+        },
     ],
 )
 def test_a_folder_of_csv_files_names_members(folder, expected, changes):
@@ -110,6 +115,12 @@ def test_a_folder_of_csv_files_names_members(folder, expected, changes):
         ({"at.csv": "ann,0,0\ncy,1,1\n"}, r"`at\(bob\)` has no value"),
         ({"likes.csv": "ann,kale\n"}, "Head them `Person,Food,likes`"),
         ({"knows.csv": ""}, "the file is empty"),
+        ({"knows.csv": 'ann,bob\nann,"cy\nbob,cy\n'}, "knows.csv:2: a quotation mark .* never closed"),
+        ({"age.csv": ",,ann,2\n,,bob,7\n"}, "age.csv:2, column 4"),
+        (
+            dict.fromkeys(FOLDER) | {"knows.csv": "Person,ann,bob\nann,0,1\nbob,1,0"},
+            "list them in Person.csv",
+        ),
         ({"Person.csv": "ann\nbob\nann\n"}, "`ann` is listed twice"),
         ({"Person.csv": None, "age.csv": None, "knows.csv": "ann,bob\nann,cy"}, "may be a header or a row"),
         (dict.fromkeys(FOLDER) | {"knows.csv": "1,2\n2,3\n"}, "do not run from 0"),
@@ -119,6 +130,42 @@ def test_a_folder_of_csv_files_names_members(folder, expected, changes):
 def test_a_faulty_folder_is_refused_with_the_place(folder, changes, message):
     with pytest.raises(nesy.NesyError, match=message):
         folder(changes)
+
+
+def test_the_members_of_a_range_may_head_a_matrix(tmp_path):
+    (tmp_path / "p.csv").write_text("A,2,1\nann,1,0\nbob,0.5,1\n")
+    data = read_data(tmp_path, nesy.parse("sort A  sort Level = 1..2  pred p(A, Level)"))
+    assert data["p"].tolist() == [[0, 1], [1, 0.5]]
+
+
+def test_a_whole_number_names_one_member_with_or_without_a_point(folder):
+    data = folder(dict.fromkeys(FOLDER) | {"knows.csv": "Person,Person\n1,0.0\n0,1.0\n"})
+    assert data.members == {"Person": ("0", "1")}
+
+
+def test_a_guessed_code_page_cannot_make_two_members_of_one(tmp_path):
+    def read(name, code_page):
+        (tmp_path / "adult.csv").write_text(f"Person\n{name}\n", encoding=code_page)
+        (tmp_path / "age.csv").write_text(f"Person,age\n{name},2\n", encoding="utf-8")
+        return read_data(tmp_path, KB)
+
+    assert read("Zoë", "cp1252").members == {"Person": ("Zoë",)}
+    with pytest.raises(nesy.GroundingError, match=r"adult\.csv: the file is not UTF-8"):
+        read("Łukasz", "cp1250")
+    (tmp_path / "Person.csv").write_text("Łukasz", encoding="utf-8")
+    with pytest.raises(nesy.GroundingError, match=r"adult\.csv:2, column 1 \(not UTF-8.*is not a member"):
+        read("Łukasz", "cp1250")
+
+
+def test_null_fills_a_cell_that_no_axiom_reads(tmp_path, expected):
+    def read(favourite):
+        document = PLAIN | {"knows": {"tuples": KNOWS}, "favourite": favourite}
+        (tmp_path / "d.json").write_text(json.dumps(document))
+        return read_data(tmp_path / "d.json", KB)
+
+    assert values(read(["ice cream", None, 0])) == expected
+    with pytest.raises(nesy.GroundingError, match="favourite"):
+        values(read([None, 0, 0]))
 
 
 def test_a_missing_truth_is_an_error_when_an_axiom_reads_it(folder):
@@ -144,6 +191,7 @@ def test_a_missing_truth_is_an_error_when_an_axiom_reads_it(folder):
         ('{"favourite": ["kail"]}', "Did you mean `kale`"),
         ('{"knows": {"tuples": [[0, 1, 2]]}}', r"shape \[n, 2\]"),
         ('{"Person": -1}', "cannot be negative"),
+        ('{"Person": ["ann"]}', "give its size"),
         ('{"th": [1]}', "one number"),
     ],
     ids=lambda text: text[:30],
