@@ -35,9 +35,7 @@ class PlainLoop:
     """A copy of a fit's model. Each network runs once a step, which is the best that LTNtorch can do."""
 
     def __init__(self, fit: Fit, macro: Tensor) -> None:
-        self.config = fit.config.model_copy(update={"mixed_precision": False})
-        self.network = copy.deepcopy(fit.network)
-        self.network.config = self.config
+        self.config, self.network = fit.config, copy.deepcopy(fit.network)
         self.network.backbone.network = DefaultLayout(self.network.backbone.network)
         self.optimizer = create_optimizer(self.config, self.network)
         self.device = self.network.device
@@ -54,7 +52,7 @@ class PlainLoop:
 
     def tables(self, pixels: Tensor, labels: Tensor) -> dict[str, Any]:
         """Every symbol as a tensor: logits for the classifiers, and logarithms for the other preds."""
-        images = self.network.perceive(pixels)
+        images = self.network.perceive(self.network.backbone(pixels))  # the whole batch, in float32
         step = Step(self.config, self.network, self.classes, Generator(), images, labels.to(self.device))
         tables = step.groundings(frozenset({*CRISP, *CLASSIFIERS, "isOfMacro"}))
         tables |= {name: tables[name].source for name in (*CLASSIFIERS, "isOfMacro")}

@@ -29,10 +29,11 @@ from flpn.config import resolve
 from flpn.corpus import Corpus
 from flpn.data import Dataset, read_dataset
 from flpn.knowledge import assemble
-from flpn.model.network import has_fast_bfloat16
 from flpn.training.fit import Fit
 from flpn.training.splits import whole
-from flpn.vision.sources import Pixels, in_batches
+from flpn.vision.backbone import has_fast_bfloat16
+from flpn.vision.pixels import Pixels
+from flpn.vision.sources import in_batches
 from flpn.vision.weights import create_backbone
 
 Row = tuple[str, str, str]  # what was timed, its figure, and how that compares
@@ -111,12 +112,13 @@ def fine_tuning(data: Dataset, count: int, scratch: Path, settings: dict[str, An
     torch.testing.assert_close(theory(**groundings).loss, plain.loss(tables).float(), rtol=1e-3, atol=0)
 
     note("Timing epochs of the plain loop, and of flpn with its checkpoint.")
-    theirs, _ = seconds(
-        lambda: plain.train(zip(fit.source.read(batches, seed=0), labels, strict=True)), lambda: next(epochs)
-    )
+    # Both loops keep their decoders from one epoch to the next.
+    pixels = fit.source.stream((batch, epoch) for epoch in range(config.epochs) for batch in batches)
+    theirs, saving = seconds(lambda: plain.train((next(pixels), y) for y in labels), lambda: next(epochs))
     ours = statistics.median(epoch["seconds"] for epoch in log[1:])  # the plain loop saves nothing either
     yield "Fine-tuning, float32 PyTorch and LTNtorch", f"{count / theirs:,.1f} images/s", ""
-    yield "Fine-tuning, flpn", f"{count / ours:,.1f} images/s", f"{theirs / ours:.2f} times as fast"
+    for title, taken in {"flpn": ours, "flpn, with a checkpoint": saving}.items():
+        yield f"Fine-tuning, {title}", f"{count / taken:,.1f} images/s", f"{theirs / taken:.2f} times as fast"
     (logic,) = seconds(lambda: theory(**groundings).loss.backward(), repeats=30)
     share = logic * len(batches) / ours
     yield "The logic, forward and backward", f"{1e3 * logic:.1f} ms", f"{share:.2%} of a step"

@@ -11,7 +11,9 @@ from flpn.config import Config
 from flpn.data import Dataset, read_dataset
 from flpn.vision.backbone import Backbone, Widths
 from flpn.vision.cache import cached_features, image_keys
-from flpn.vision.sources import FeatureTable, Pixels, Source
+from flpn.vision.feature_table import FeatureTable
+from flpn.vision.pixels import Pixels
+from flpn.vision.sources import Source
 
 
 def read_data(path: Path, config: Config) -> Dataset:

@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import platformdirs
@@ -28,24 +30,23 @@ def digest(content: bytes | str) -> str:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write to, which takes the place of `path` once it is whole and on the disk."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        # A folder also holds the writer's own temporary files, so that they can be cleared after a kill.
+        with TemporaryDirectory(".partial", f".{path.name}.", path.parent) as folder:
+            partial = Path(folder, path.name)
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     except (OSError, SafetensorError) as error:
-        raise FlpnError(f"{path}: cannot write it: {error}") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
+        raise FlpnError(f"{path}: cannot write it: {getattr(error, 'strerror', None) or error}") from error
 
 
 def remove_partial_files(folder: Path) -> None:
     """Clears what a killed writer left. The caller holds the folder's lock."""
     for path in folder.glob(".*.partial"):
-        path.unlink()
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -60,7 +61,10 @@ def write_json(path: Path, value: Any) -> None:
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: dict[str, str] | None = None) -> None:
     with replacing(path) as partial:
         plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-        partial.write_bytes(safetensors.torch.save(plain, notes))
+        partial.touch()
+        usual_mode = partial.stat().st_mode  # safetensors would shut out the rest of the user's group
+        safetensors.torch.save_file(plain, partial, notes)
+        partial.chmod(usual_mode)
 
 
 @contextmanager

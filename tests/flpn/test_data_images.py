@@ -31,9 +31,9 @@ def filled(mode, value):
 )
 def test_every_mode_gives_the_colour_that_a_viewer_shows(tmp_path, name, image, options, colour):
     image.save(tmp_path / name, **options)
-    opened = open_image(tmp_path / name)
-    assert opened.mode == "RGB"
-    np.testing.assert_allclose(opened.getpixel((3, 2)), colour, atol=2)
+    for opened in map(open_image, (tmp_path / name, Image.open(tmp_path / name))):
+        assert opened.mode == "RGB"
+        np.testing.assert_allclose(opened.getpixel((3, 2)), colour, atol=2)
 
 
 def test_a_turned_camera(tmp_path):
@@ -44,6 +44,8 @@ def test_a_turned_camera(tmp_path):
     upright = open_image(tmp_path / "turned.jpg")
     assert upright.size == (32, 64)
     np.testing.assert_allclose(upright.getpixel((16, 8)), RED, atol=3)
+    assert open_image(Image.open(tmp_path / "turned.jpg")) == upright
+    assert open_image(tmp_path / "turned.jpg", min_side=10).size == (16, 32)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])

@@ -12,6 +12,7 @@ from flpn.data import read_dataset
 from flpn.errors import FlpnError, OptionError
 from flpn.knowledge import assemble
 from flpn.training import splits
+from flpn.training.feed import Batch, Share
 from flpn.training.fit import Fit
 from flpn.training.groundings import Classes
 from flpn.training.objective import Objective
@@ -136,9 +137,8 @@ def test_each_axiom_sends_gradient_to_its_networks_alone(dataset, semantics, axi
         fit.network, knowledge, Classes(corpus.attributes, split.seen, nothing, nothing), params
     )
     images = split.train[::20]
-    loss, _ = objective(
-        next(fit.source.read([images])), len(images), corpus.labels[images], None, torch.Generator()
-    )
+    batch = Batch(Share(next(fit.source.read([images])), len(images)), corpus.labels[images])
+    loss, _ = objective(batch, torch.Generator())
     loss.backward()
     moved = {
         name.split(".")[1]

@@ -1,6 +1,8 @@
 """Whole runs: what may change their weights, what may not, and what stops them."""
 
 import json
+import multiprocessing
+import os
 import shutil
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from flpn.model.closed_form import Choice, View
 from flpn.training import splits
 from flpn.training.fit import Fit
 from flpn.training.search import Fold
+from flpn.vision.pixels import Pixels
 from flpn.vision.weights import create_backbone
 
 CONFIGS = Path(__file__).parents[2] / "experiments/paper/configs"
@@ -141,6 +144,37 @@ def test_the_papers_backbones_give_its_widths_and_a_gradient(name, width):
     assert any(weight.grad is not None and weight.grad.any() for weight in backbone.parameters())
 
 
+def test_fine_tuning_in_bfloat16_follows_float32(train, monkeypatch):
+    runs = []
+    for is_fast in (False, True):
+        monkeypatch.setattr("flpn.vision.backbone.has_fast_bfloat16", lambda _, is_fast=is_fast: is_fast)
+        runs.append(train(finetune=True, gamma=0))
+    exact, reduced = ([epoch["loss"] for epoch in run.log] for run in runs)
+    assert reduced != exact
+    assert reduced == pytest.approx(exact, rel=0.05)
+    assert {x.dtype for x in load_file(runs[1].path / "weights.safetensors").values()} == {torch.float32}
+
+
+@pytest.mark.skipif(torch.accelerator.is_available(), reason="only a CPU is exact to the bit")
+@pytest.mark.skipif(multiprocessing.get_start_method() != "fork", reason="decoders must inherit the patch")
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+def test_decoders_start_once_a_fit_and_change_no_weight(train, monkeypatch, tmp_path):
+    settings = {"finetune": True, "transductive": True, "pool_batch": 1, "gamma": 0}
+    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
+    alone = train(**settings)
+
+    def decode(pixels, index, seed, decode=Pixels._decode):
+        if seed is not None:
+            (tmp_path / str(os.getpid())).touch()
+        return decode(pixels, index, seed)
+
+    monkeypatch.setattr("joblib.cpu_count", lambda: 4)
+    monkeypatch.setattr(Pixels, "_decode", decode)
+    assert learned(train(**settings)) == learned(alone)
+    decoders = {int(path.name) for path in tmp_path.iterdir()}
+    assert len(decoders - {os.getpid()}) == 2  # T1 has a fit of its own
+
+
 def test_a_benchmarks_features_train_without_attention(train, tmp_path):
     random = np.random.default_rng(0)
     att, labels = random.random((4, 20)), np.arange(200) % 20
@@ -182,6 +216,10 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_names_the_axiom(train, tmp_
     assert json.loads((tmp_path / "run/log.json").read_text())
     with pytest.raises(FlpnError, match="not finished"):
         flpn.load(tmp_path / "run")
+
+
+def test_weights_may_be_read_by_all_who_may_read_the_run(run):
+    assert (run.path / "weights.safetensors").stat().st_mode == (run.path / "run.json").stat().st_mode
 
 
 def test_nothing_is_overwritten(run, train, tmp_path):

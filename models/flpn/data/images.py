@@ -44,20 +44,27 @@ def _refuse(error: OSError) -> None:
     raise FlpnError(f"{error.filename}: cannot list this folder: {error.strerror}") from error
 
 
-def open_image(path: str | Path) -> Image.Image:
-    """The picture as a viewer shows it: upright, in 8-bit RGB, and on white where it is transparent."""
+def open_image(given: str | Path | Image.Image, min_side: int | None = None) -> Image.Image:
+    """The picture as a viewer shows it: upright, in 8-bit RGB, and on white where it is transparent.
+
+    With `min_side`, a large JPEG is decoded at a half, a quarter or an eighth of its size, which is quicker.
+    """
     try:
-        with Image.open(path) as image:
+        if isinstance(given, Image.Image):
+            return _to_rgb(ImageOps.exif_transpose(given))
+        with Image.open(given) as image:
+            if min_side:
+                image.draft(None, (min_side, min_side))
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
             return _to_rgb(image)
     except Image.UnidentifiedImageError as error:
         raise FlpnError(
-            f"{path}: this is not an image that Pillow can read. Convert or remove it."
+            f"{given}: this is not an image that Pillow can read. Convert or remove it."
         ) from error
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise FlpnError(f"{path}: cannot read this image: {cause}. Replace or remove it.") from error
+        raise FlpnError(f"{given}: cannot read this image: {cause}. Replace or remove it.") from error
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

@@ -14,7 +14,8 @@ from flpn.model.closed_form import Choice, ClosedForm, RowCode
 from flpn.model.prototypes import Prototypes
 from flpn.progress import track
 from flpn.vision.backbone import Backbone, Features, Widths
-from flpn.vision.sources import Pixels, Source, in_batches
+from flpn.vision.pixels import Pixels
+from flpn.vision.sources import Source, in_batches
 
 FEATURE_BATCH = 128
 
@@ -76,13 +77,10 @@ class Network(nn.Module):
         return {name: x for name, x in state if self.config.finetune or not name.startswith("backbone.")}
 
     def features(self, batch: Tensor | Features) -> Features:
-        if isinstance(batch, Tensor):
-            assert self.backbone is not None
-            reduced = self.config.finetune and self.config.mixed_precision and has_fast_bfloat16(self.device)
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=reduced):
-                batch = self.backbone(batch)
-        assert isinstance(batch, Features)
-        return batch.to(self.device)
+        if isinstance(batch, Features):
+            return batch.to(self.device)
+        assert self.backbone is not None
+        return self.backbone.features(batch, self.config.finetune and self.config.mixed_precision)
 
     def perceive(self, batch: Tensor | Features, attend: bool = True, grid: int | None = None) -> Percept:
         features = self.features(batch)
@@ -145,10 +143,3 @@ class Network(nn.Module):
         percepts = map(self.perceive, track(inputs, title, len(batches)))
         embeddings, gates = zip(*((percept.embedding, percept.gates()) for percept in percepts), strict=True)
         return torch.cat(embeddings), torch.cat(gates)
-
-
-def has_fast_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is several times slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -1,4 +1,4 @@
-"""A run's folder: writing it, and using the model in it."""
+"""A run's folder: its format, and using the model in it."""
 
 from flpn.runs.run import Attention, Guess, Prediction, Run, load
 

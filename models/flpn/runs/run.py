@@ -22,7 +22,9 @@ from flpn.model.attention import pool
 from flpn.model.network import Network
 from flpn.runs import records
 from flpn.scores import Evaluation, Floats
-from flpn.vision.sources import Pixels, in_batches
+from flpn.seeds import seeded
+from flpn.vision.pixels import Pixels
+from flpn.vision.sources import in_batches
 from flpn.vision.weights import create_backbone
 
 Images = str | Path | Image | Iterable[str | Path | Image]
@@ -89,7 +91,7 @@ class Run:
     def network(self) -> Network:
         shape, path = self._model.shape, self.path / records.WEIGHTS
         backbone = create_backbone(self.config, load_weights=False) if shape.widths.cell else None
-        with torch.random.fork_rng(devices=[]):
+        with seeded(self.config.seed):
             network = Network(self.config, shape, backbone)
         try:
             network.load_state_dict(files.read_tensors(path)[0])

@@ -15,8 +15,8 @@ from flpn.data import Dataset
 from flpn.errors import FlpnError
 from flpn.knowledge import assemble
 from flpn.runs import Run, load
-from flpn.runs.folder import RunFolder
 from flpn.training.experiment import Experiment
+from flpn.training.folder import RunFolder
 from flpn.vision.weights import create_backbone
 
 

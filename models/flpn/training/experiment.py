@@ -12,11 +12,11 @@ from flpn.knowledge import Knowledge
 from flpn.model.closed_form import Choice
 from flpn.model.network import Blend
 from flpn.progress import say
-from flpn.runs.folder import RunFolder
 from flpn.scores import Evaluation, Metrics, best_gamma, mean_metrics, merit
 from flpn.tables import axiom_table, epoch_line
 from flpn.training import splits
 from flpn.training.fit import Fit
+from flpn.training.folder import RunFolder
 from flpn.training.search import Fold, search
 from flpn.training.splits import Split
 

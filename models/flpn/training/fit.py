@@ -16,8 +16,10 @@ from flpn.knowledge import Knowledge
 from flpn.model.closed_form import Choice
 from flpn.model.network import Blend, Network, Shape
 from flpn.scores import Evaluation
+from flpn.seeds import seeded
 from flpn.training import loop
 from flpn.training.checkpoint import Log
+from flpn.training.feed import Feed
 from flpn.training.groundings import Classes
 from flpn.training.objective import Objective
 from flpn.training.pool import Pool
@@ -56,8 +58,7 @@ class Fit:
         shape = Shape(
             corpus.widths, rows.shape[1], len(rows), knowledge.macroclasses, knowledge.needs_cells, choice
         )
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.config.seed)
+        with seeded(self.config.seed):
             network = Network(self.config, shape, backbone)
         if choice and network.closed_form:
             labels = torch.searchsorted(split.seen.nonzero()[:, 0], corpus.labels[split.train])
@@ -80,9 +81,10 @@ class Fit:
         pool = None
         if len(split.pool):
             pool = Pool(split.pool, self._embed_at_start(split.pool), self.config.neighbours)
-        saved = folder / f"checkpoint-{split.name}.safetensors"
-        labels = self.corpus.labels[split.train]
-        yield from loop.fit(objective, self.source, split.train, labels, pool, accelerator, saved)
+        feed = Feed(
+            self.network, self.source, split.train, self.corpus.labels[split.train], pool, accelerator
+        )
+        yield from loop.fit(objective, feed, accelerator, folder / f"checkpoint-{split.name}.safetensors")
         if self.network.attention:
             gates = self.network.observe(self.source, self._sample(GATE_SAMPLE))[1]
             self.network.attention.resting_gates.copy_(gates.mean(0))

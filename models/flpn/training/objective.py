@@ -10,8 +10,8 @@ import nesy
 from flpn.errors import FlpnError
 from flpn.knowledge import Knowledge
 from flpn.model.network import Network, Percept
+from flpn.training.feed import Batch
 from flpn.training.groundings import Classes, Step
-from flpn.vision.backbone import Features
 
 
 class Objective(nn.Module):
@@ -25,25 +25,9 @@ class Objective(nn.Module):
         self.knowledge, self.classes, self.params = knowledge, classes, params
         self.theory = knowledge.kb.compile(self.config.semantics, only=knowledge.axioms)
 
-    def forward(
-        self,
-        batch: Tensor | Features,
-        size: int,
-        labels: Tensor,
-        pool: tuple[Tensor | Features, int, Tensor] | None,
-        generator: Generator,
-    ) -> tuple[Tensor, dict[Any, Any]]:
-        """The loss, and figures for the log. `batch` has `size` images; `labels` are the whole batch's."""
-        device = self.network.device
-        images = Percept(*(nesy.gather(part[:size]) for part in self.network.perceive(batch)))
-        step = Step(self.config, self.network, self.classes, generator, images, labels.to(device))
-        if pool is not None:
-            unlabelled, pool_size, neighbours = pool
-            step.unlabelled = nesy.gather(
-                self.network.perceive(unlabelled, attend=False).embedding[:pool_size]
-            )
-            step.neighbours = neighbours.to(device)
-
+    def forward(self, batch: Batch, generator: Generator) -> tuple[Tensor, dict[Any, Any]]:
+        """The loss, and figures for the log."""
+        step = self._step(batch, generator)
         groundings = step.groundings(self.knowledge.needs) | self._sizes(step) | dict(self.params)
         try:
             result = self.theory(**groundings)
@@ -60,6 +44,18 @@ class Objective(nn.Module):
         if not result.loss.requires_grad:
             raise FlpnError(f"{self.knowledge.kb.name}: no axiom uses a pred, so there is nothing to learn.")
         return result.loss, _figures(result)
+
+    def _step(self, batch: Batch, generator: Generator) -> Step:
+        network, device = self.network, self.network.device
+        labels = batch.labels.to(device)  # first, as the copy would otherwise wait for the backbone
+        own = network.perceive(batch.labelled.inputs)
+        images = Percept(*(nesy.gather(part[: batch.labelled.size]) for part in own))
+        step = Step(self.config, network, self.classes, generator, images, labels)
+        if batch.unlabelled is not None and batch.neighbours is not None:
+            embedding = network.perceive(batch.unlabelled.inputs, attend=False).embedding
+            step.unlabelled = nesy.gather(embedding[: batch.unlabelled.size])
+            step.neighbours = batch.neighbours.to(device)
+        return step
 
     def _sizes(self, step: Step) -> dict[str, int]:
         sizes = {

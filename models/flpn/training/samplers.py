@@ -3,12 +3,22 @@
 import torch
 from torch import Generator, Tensor
 
+from flpn.config import Config
+
 CONTRAST_POSITIVES, CONTRAST_NEGATIVES = 4, 8
 
 
 def draw(items: Tensor, count: int, generator: Generator) -> Tensor:
     """`count` distinct items, or all where there are fewer."""
     return items[torch.randperm(len(items), generator=generator)[:count]]
+
+
+def epoch_batches(config: Config, labels: Tensor, is_vit: bool, generator: Generator) -> list[Tensor]:
+    if config.sampler == "episodes":
+        return episode_batches(labels, config.ways, config.shots, generator)
+    if config.sampler == "contrast" or (config.sampler == "by-backbone" and is_vit):
+        return contrast_batches(labels, generator)
+    return random_batches(labels, config.batch_size, generator)
 
 
 def members_of_classes(labels: Tensor) -> list[Tensor]:

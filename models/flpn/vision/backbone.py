@@ -11,6 +11,8 @@ from torch.nn import functional
 
 from flpn.config import Config
 
+IMAGES_PER_THREAD = 4
+
 
 class Features(NamedTuple):
     """What a backbone says about n images."""
@@ -81,6 +83,17 @@ class Backbone(nn.Module):
         """A CPU is fastest while the activations fit in its cache."""
         return 8 if self.device.type == "cpu" else 128
 
+    def features(self, pixels: Tensor, mixed_precision: bool) -> Features:
+        """The forward pass, in the way that this hardware does best."""
+        if mixed_precision and has_fast_bfloat16(self.device):
+            with torch.autocast(self.device.type, torch.bfloat16):
+                return self(pixels)
+        if self.device.type != "cpu":
+            return self(pixels)
+        # Large activations would miss the cache, and be mapped and cleared anew at every step.
+        pieces = pixels.split(max(self.batch_size, IMAGES_PER_THREAD * torch.get_num_threads()))
+        return Features.join([self(piece) for piece in pieces])
+
     def forward(self, pixels: Tensor) -> Features:
         pooled, cells = self._look(pixels)
         # The copy lets go of the other tokens, which a view would keep alive.
@@ -98,9 +111,8 @@ class Backbone(nn.Module):
             (pixels - self.mean) / self.deviation, norm=True, intermediates_only=True, **options
         )
         if self.has_class_token:
-            return [part for grid, tokens in stages for part in (grid.mean((2, 3)), tokens[:, 0])], stages[
-                -1
-            ][0]
+            last_grid, _ = stages[-1]
+            return [part for grid, tokens in stages for part in (grid.mean((2, 3)), tokens[:, 0])], last_grid
         cells = torch.cat([self._fit(grid, stages[-1].shape[-1]) for grid in stages[-4:]], 1)
         return [grid.mean((2, 3)) for grid in stages], cells
 
@@ -121,3 +133,10 @@ class Backbone(nn.Module):
             digest.update(key.encode())
             digest.update(weight.cpu().contiguous().numpy().tobytes())
         return digest.hexdigest()[:32]
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is several times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -18,7 +18,9 @@ from flpn import files
 from flpn.errors import FlpnError
 from flpn.progress import say, track
 from flpn.vision.backbone import Backbone, Features
-from flpn.vision.sources import FeatureTable, Pixels, in_batches
+from flpn.vision.feature_table import FeatureTable
+from flpn.vision.pixels import Pixels
+from flpn.vision.sources import in_batches
 
 SHARD_SIZE = 256
 

@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 import timm
-import torch
 from safetensors import SafetensorError
 
 from flpn.config import Config
 from flpn.errors import FlpnError
+from flpn.seeds import seeded
 from flpn.vision.backbone import Backbone
 from nesy.errors import did_you_mean
 
@@ -19,8 +19,7 @@ def create_backbone(config: Config, load_weights: bool = True) -> Backbone:
     if known.fixed_input_size:
         options["img_size"] = config.image_size
     try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(config.seed)
+        with seeded(config.seed):
             if load_weights and config.weights != "random":
                 network = _pretrained(config, known, options)
             else:

@@ -1,0 +1,102 @@
+"""The batches of a fit, epoch after epoch, as this process gets them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from accelerate import Accelerator
+from torch import Generator, Tensor
+
+from flpn.model.network import Network
+from flpn.seeds import derive_seed
+from flpn.training.pool import Pool
+from flpn.training.samplers import epoch_batches
+from flpn.vision.backbone import Features
+from flpn.vision.sources import Source
+
+Inputs = Iterator[Tensor | Features]
+
+
+@dataclass(frozen=True)
+class Share:
+    """This process's part of some images. Only the first `size` of its inputs count."""
+
+    inputs: Tensor | Features
+    size: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    labelled: Share
+    labels: Tensor  # of the images of all processes
+    unlabelled: Share | None = None
+    neighbours: Tensor | None = None  # [pairs, 2]: among the unlabelled images of all processes
+
+
+@dataclass(frozen=True)
+class Epoch:
+    number: int
+    steps: int
+    batches: Iterator[Batch]
+    generator: Generator  # for the random choices of its steps
+
+
+@dataclass(frozen=True)
+class _Draw:
+    """Which images an epoch takes. It follows from the run's seed and the epoch's number alone."""
+
+    number: int
+    seed: int
+    generator: Generator
+    positions: list[Tensor]  # for each step, among the training images
+    samples: list[tuple[Tensor, Tensor]]  # for each step, of `Pool.sample`; none without a pool
+
+
+@dataclass(frozen=True)
+class Feed:
+    network: Network
+    source: Source
+    images: Tensor
+    labels: Tensor
+    pool: Pool | None
+    accelerator: Accelerator
+
+    def epochs(self, numbers: range) -> Iterator[Epoch]:
+        """One stream serves them all: its decoders start once, and run ahead while a checkpoint is saved."""
+        draw = lru_cache(maxsize=2)(self._draw)
+        labelled = self.source.stream(
+            (self._to_run(self.images[step]), drawn.seed)
+            for drawn in map(draw, numbers)
+            for step in drawn.positions
+        )
+        unlabelled = self.source.without_cells().stream(
+            (self._to_run(images), None) for drawn in map(draw, numbers) for images, _ in drawn.samples
+        )
+        for drawn in map(draw, numbers):
+            batches = self._batches(drawn, labelled, unlabelled)
+            yield Epoch(drawn.number, len(drawn.positions), batches, drawn.generator)
+
+    def _draw(self, number: int) -> _Draw:
+        config, backbone = self.network.config, self.network.backbone
+        seed = derive_seed(config.seed, number)
+        generator = Generator().manual_seed(seed)
+        positions = epoch_batches(config, self.labels, bool(backbone and backbone.has_class_token), generator)
+        samples = [self.pool.sample(config.pool_batch, generator) for _ in positions] if self.pool else []
+        return _Draw(number, seed, generator, positions, samples)
+
+    def _batches(self, drawn: _Draw, labelled: Inputs, unlabelled: Inputs) -> Iterator[Batch]:
+        for step, positions in enumerate(drawn.positions):
+            share, labels = Share(next(labelled), len(self._own(positions))), self.labels[positions]
+            if self.pool is None:
+                yield Batch(share, labels)
+            else:
+                images, neighbours = drawn.samples[step]
+                yield Batch(share, labels, Share(next(unlabelled), len(self._own(images))), neighbours)
+
+    def _own(self, images: Tensor) -> Tensor:
+        return images.tensor_split(self.accelerator.num_processes)[self.accelerator.process_index]
+
+    def _to_run(self, images: Tensor) -> Tensor:
+        """A process with nothing to do still runs one image, to stay in step with the others."""
+        own = self._own(images)
+        return own if len(own) else images[:1]
