@@ -1,9 +1,9 @@
 """One piece of work, written three ways."""
 
 import contextlib
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -19,6 +19,7 @@ Step = Callable[[], Tensor]
 
 EMBEDDING, HIDDEN = 16, 32
 BASELINE_TUPLES = {"cpu": 7e7, "cuda": 6e8}  # the baselines need some tens of bytes for each
+TRUTHS = {"softmax": partial(torch.softmax, dim=-1), "log_truth": torch.exp, "sigmoid": torch.sigmoid}
 
 
 @dataclass(frozen=True)
@@ -64,41 +65,36 @@ def _table(given: Any, semantics: str) -> Any:
     source = given.source.table() if isinstance(given.source, TupleNetwork) else given.source
     if semantics == "log" or given.wrapper == "tuples":
         return source
-    return (
-        source.softmax(-1)
-        if given.wrapper == "softmax"
-        else source.exp()
-        if given.wrapper == "log_truth"
-        else source.sigmoid()
-    )
+    return TRUTHS[given.wrapper](source)
+
+
+def _data(case: Case, size: int, device: str) -> tuple[dict[str, Any], list[Tensor]]:
+    """The groundings on the device, and the tensors that get gradients."""
+    torch.manual_seed(size)
+    data, leaves, symbols = case.data(size), [], nesy.parse(case.kb).symbols
+    for name, given in list(data.items()):
+        if isinstance(given, Tensor):
+            data[name] = given.to(device)
+        elif isinstance(given, Grounding) and case.networks and given.wrapper == "sigmoid":
+            network = TupleNetwork(given.source.shape).to(device)
+            data[name] = nesy.sigmoid(network)
+            data |= {sort.name: n for sort, n in zip(symbols[name].arguments, network.shape, strict=True)}
+            leaves += network.parameters()
+        elif isinstance(given, Grounding):
+            leaves.append(given.source.detach().to(device).requires_grad_(given.source.requires_grad))
+            data[name] = Grounding(given.wrapper, leaves[-1])
+    return data, leaves
 
 
 def contenders(case: Case, size: int, device: str = "cpu") -> dict[str, Step]:
     """Each runs forward and backward on the same data, and returns the loss."""
-    torch.manual_seed(size)
-    data, leaves = case.data(size), []
-    for name, given in data.items():
-        if isinstance(given, Grounding):
-            source = given.source.detach().to(device).requires_grad_(given.source.requires_grad)
-            if case.networks and given.wrapper == "sigmoid":
-                source = TupleNetwork(source.shape).to(device)
-            data[name] = Grounding(given.wrapper, source)
-            leaves.append(list(source.parameters()) if isinstance(source, nn.Module) else [source])
-        elif isinstance(given, Tensor):
-            data[name] = given.to(device)
-    if case.networks:
-        symbols = nesy.parse(case.kb).symbols
-        for name, given in list(data.items()):
-            if isinstance(getattr(given, "source", None), TupleNetwork):
-                data |= {
-                    sort.name: n for sort, n in zip(symbols[name].arguments, given.source.shape, strict=True)
-                }
+    data, leaves = _data(case, size, device)
     ltn.device = torch.device(device)
     theory = nesy.parse(case.kb).compile(case.semantics)
 
     def step(loss_of: Step) -> Step:
         def run() -> Tensor:
-            for leaf in itertools.chain(*leaves):
+            for leaf in leaves:
                 leaf.grad = None
             loss = loss_of()
             loss.backward()

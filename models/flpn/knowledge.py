@@ -57,8 +57,9 @@ def assemble(config: Config, dataset: Dataset) -> Knowledge:
     kb = own = nesy.load(_choose_file(config, dataset), members=members)
     if config.wordnet:
         kb = _with_hierarchy(kb, dataset)
-    if config.attention_kb and "attribute" in kb.axioms and "attends" not in kb.symbols:
-        kb = kb.extended(_bundled("attention.kb")) if "attribute" in _variant_axioms(config) else kb
+    has_gates = "attribute" in _variant_axioms(config).intersection(kb.axioms)
+    if config.attention_kb and has_gates and "attends" not in kb.symbols:
+        kb = kb.extended(_bundled("attention.kb"))
     if config.transductive and "belongsTo" not in kb.symbols:
         kb = kb.extended(_bundled("transductive.kb"))
 

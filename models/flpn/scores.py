@@ -3,12 +3,21 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 Metrics = dict[str, float]
+
+
+class _Contenders(NamedTuple):
+    """Each image's best seen class, its best unseen one, and the lead of the first."""
+
+    seen: NDArray[np.int64]
+    unseen: NDArray[np.int64]
+    lead: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +41,7 @@ class Evaluation:
         """Accuracy in percent among `all` classes and among `unseen` ones; NaN where there is none."""
         return {
             "all": self._accuracy(self.predictions(gamma)),
-            "unseen": np.where(self.seen, np.nan, self._accuracy(self._contenders[1])),
+            "unseen": np.where(self.seen, np.nan, self._accuracy(self._contenders.unseen)),
         }
 
     def metrics(self, gamma: float | None = None) -> Metrics:
@@ -64,18 +73,17 @@ class Evaluation:
     @property
     def leads(self) -> Floats:
         """By how much each image's best seen class beats its best unseen one."""
-        return self._contenders[2]
+        return self._contenders.lead
 
     @cached_property
-    def _contenders(self) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
-        """The best seen class, the best unseen one, and the lead of the first."""
+    def _contenders(self) -> _Contenders:
         if self.seen.all() or not self.seen.any():
             best = self.scores.argmax(1)
-            return best, best, np.zeros(len(best))
+            return _Contenders(best, best, np.zeros(len(best)))
         groups = map(np.flatnonzero, (self.seen, ~self.seen))
         seen, unseen = (group[self.scores[:, group].argmax(1)] for group in groups)
         images = np.arange(len(seen))
-        return seen, unseen, self.scores[images, seen] - self.scores[images, unseen]
+        return _Contenders(seen, unseen, self.scores[images, seen] - self.scores[images, unseen])
 
     @cached_property
     def _counts(self) -> NDArray[np.int64]:

@@ -91,6 +91,21 @@ def test_a_new_row_of_attributes_adds_a_class(command, run, creatures, tmp_path)
     assert "twin\\x1b[31m (unseen)" in command(*words)[1]
 
 
+def test_names_may_be_spelt_otherwise_than_in_training(run, copy_of_creatures):
+    table = copy_of_creatures / "attributes.csv"
+    table.write_text(table.read_text().upper())
+    assert run.evaluate(copy_of_creatures).metrics() == pytest.approx(run.evaluate().metrics())
+    image = copy_of_creatures / "images/imp/001.png"
+    assert run.predict(image, classes=table, top=99) == run.predict(image, top=99)
+
+
+def test_images_that_trained_a_run_never_score_it(run, copy_of_creatures):
+    listed = sorted(copy_of_creatures.glob("images/griffin/*"))
+    held_out = [image for image in run.evaluate(copy_of_creatures).images if image in listed]
+    (copy_of_creatures / "test_seen.txt").write_text("\n".join(map(str, {*listed[:2], *held_out})))
+    assert [image for image in run.evaluate(copy_of_creatures).images if image in listed] == held_out != []
+
+
 def test_a_run_of_format_1_still_opens_and_predicts():
     expected = json.loads((FORMAT_1 / "expected.json").read_text())
     (found,) = flpn.load(FORMAT_1 / "run").predict(FORMAT_1 / "imp.png")

@@ -110,13 +110,12 @@ def _labels(listed: MatFile, recorded: list[tuple[str, ...]], class_names: Seque
 def _check_splits(
     path: Path, of_seen_class: NDArray[np.bool_], train: Indices, test_seen: Indices, test_unseen: Indices
 ) -> None:
+    seen_are_seen, unseen_are_seen = of_seen_class[test_seen], of_seen_class[test_unseen]
     faults = {
         "`trainval_loc` is empty": not len(train),
         "some test images are training images too": np.isin(test_seen, train).any(),
-        "`test_unseen_loc` has images of classes that have training images": of_seen_class[test_unseen].any(),
-        "`test_seen_loc` has images of classes that have no training image": not of_seen_class[
-            test_seen
-        ].all(),
+        "`test_unseen_loc` has images of classes that have training images": unseen_are_seen.any(),
+        "`test_seen_loc` has images of classes that have no training image": not seen_are_seen.all(),
     }
     if found := [fault for fault, holds in faults.items() if holds]:
         raise FlpnError(f"{path}: {found[0]}. Do this file and res101.mat come from the same download?")

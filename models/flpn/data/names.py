@@ -46,6 +46,11 @@ class Names:
     def matches(self, name: str) -> list[int]:
         return [self._exact[name]] if name in self._exact else self._loose.get(loose(name), [])
 
+    def spelling(self, name: str) -> str:
+        """The list's own spelling of `name`, or `name` itself if it is new."""
+        matches = self.matches(name)
+        return self.names[matches[0]] if len(matches) == 1 else name
+
     def find(self, name: str, place: object) -> int:
         matches = self.matches(name)
         if len(matches) == 1:

@@ -50,7 +50,8 @@ def read_classes(path: str | Path, attribute_names: Sequence[str] | None = None)
     if problems:
         raise FlpnError.of(problems)
     if attribute_names is not None:
-        columns = _in_order(attribute_names, columns, sheet)
+        given = [header.cells[column] for column in columns]
+        columns = [columns[at] for at in attribute_order(attribute_names, given, sheet.place(header))]
     class_names = tuple(row.cells[class_column] for row in rows)
     values = _values(sheet, class_column, columns)
     if loose(class_names[-1]) in TOTALS and np.allclose(values[-1], values[:-1].sum(axis=0), rtol=0.01):
@@ -85,13 +86,13 @@ def _name_problems(kind: str, names: list[tuple[str, str]]) -> list[str]:
     return problems
 
 
-def _in_order(attribute_names: Sequence[str], columns: list[int], sheet: Sheet) -> list[int]:
-    header = sheet.rows[0]
-    known = Names(attribute_names, "an attribute that the model knows")
-    column_of = {known.find(header.cells[column], sheet.place(header, column)): column for column in columns}
-    if missing := [name for position, name in enumerate(attribute_names) if position not in column_of]:
-        raise FlpnError(f"{sheet.place(header)}: there is no column for {listing(missing)}.")
-    return [column_of[position] for position in range(len(attribute_names))]
+def attribute_order(known: Sequence[str], given: Sequence[str], place: object) -> list[int]:
+    """Where among the `given` attributes each of a model's `known` ones stands."""
+    names = Names(known, "an attribute that the model knows")
+    found = {names.find(name, place): position for position, name in enumerate(given)}
+    if missing := [name for number, name in enumerate(known) if number not in found]:
+        raise FlpnError(f"{place}: there is no column for {listing(missing)}.")
+    return [found[number] for number in range(len(known))]
 
 
 def _values(sheet: Sheet, class_column: int, columns: list[int]) -> NDArray[np.float32]:

@@ -163,10 +163,5 @@ class ClosedForm(nn.Module):
 
     def _join(self, parts: list[Tensor]) -> Tensor:
         total = sum(view.weight for view in self.choice.views)
-        return torch.cat(
-            [
-                part * (view.weight / total) ** 0.5
-                for part, view in zip(parts, self.choice.views, strict=True)
-            ],
-            1,
-        )
+        scales = [(view.weight / total) ** 0.5 for view in self.choice.views]
+        return torch.cat([part * scale for part, scale in zip(parts, scales, strict=True)], 1)

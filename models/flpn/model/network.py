@@ -107,9 +107,8 @@ class Network(nn.Module):
         products = embedding @ prototypes.T
         if self.config.score == "dot":
             return products
-        return (2 * products - embedding.square().sum(1, keepdim=True) - prototypes.square().sum(1)).clamp(
-            max=0
-        )
+        distances = embedding.square().sum(1, keepdim=True) + prototypes.square().sum(1) - 2 * products
+        return -distances.clamp(min=0)
 
     def handicap(self, rows: Tensor, seen: Tensor) -> Tensor:
         """[C]: what is taken off the scores of unseen classes whose prototypes lie in crowded places."""
@@ -125,9 +124,8 @@ class Network(nn.Module):
     @torch.no_grad()
     def scores(self, embedding: Tensor, gates: Tensor, rows: Tensor, seen: Tensor, blend: Blend) -> Tensor:
         """[n, C]: what predictions rank, before γ is taken off the seen classes."""
-        scores = self.affinity(embedding, self.class_prototypes(rows, blend.residual)) - self.handicap(
-            rows, seen
-        )
+        prototypes = self.class_prototypes(rows, blend.residual)
+        scores = self.affinity(embedding, prototypes) - self.handicap(rows, seen)
         if blend.evidence:
             scores += blend.evidence * self.evidence(gates, rows)
         if self.config.gamma is None:

@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from PIL import Image
 
 from flpn.plot.pictures import image_address
-from flpn.plot.sampling import salience, sample_images
+from flpn.plot.sampling import class_marks, sample_images
 from flpn.runs import Run
 from flpn.scores import Evaluation
 
@@ -29,7 +29,7 @@ def attention_examples(run: Run, evaluation: Evaluation) -> list[Example]:
     only_seen = bool(evaluation.seen[evaluation.labels].all())
     chosen = sample_images(evaluation, only_seen, classes=IMAGES, per_class=IMAGES)[:IMAGES]
     paths = [evaluation.images[index] for index in chosen]
-    marks, predictions = salience(run, evaluation), evaluation.predictions()
+    marks, predictions = class_marks(run, evaluation), evaluation.predictions()
     examples = []
     for index, path, maps in zip(chosen, paths, run.attend(paths).maps, strict=True):
         label = evaluation.labels[index]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.manifold import TSNE
 
 from flpn.plot.pictures import PALETTE, colour
-from flpn.plot.sampling import salience, sample_images
+from flpn.plot.sampling import class_marks, sample_images
 from flpn.runs import Run
 from flpn.scores import Evaluation
 
@@ -41,7 +41,7 @@ def attribute_clusters(run: Run, evaluation: Evaluation, seen: bool) -> list[Clu
     chosen = chosen[:IMAGES_FOR_ATTRIBUTES]
     if not len(chosen):
         return []
-    marks = salience(run, evaluation)
+    marks = class_marks(run, evaluation)
     attributes = np.argsort(-marks.std(axis=0), kind="stable")[:ATTRIBUTES]
     paths = [evaluation.images[index] for index in chosen]
     embeddings = np.concatenate(

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flpn.runs import Run
+from flpn.runs.predictions import salience
 from flpn.scores import Evaluation
 
 
@@ -18,13 +19,7 @@ def sample_images(evaluation: Evaluation, seen: bool, classes: int, per_class: i
     )
 
 
-def salience(run: Run, evaluation: Evaluation) -> np.ndarray:
-    """[classes of the evaluation, attributes]: each value's excess over its column's mean, by its range.
-
-    It is 0 for a class that the run's own data did not have.
-    """
-    excess = (run.attributes - run.attributes.mean(axis=0)) / np.maximum(
-        np.ptp(run.attributes, axis=0), 1e-30
-    )
-    rows = dict(zip(run.class_names, excess, strict=True))
-    return np.stack([rows.get(name, np.zeros_like(excess[0])) for name in evaluation.class_names])
+def class_marks(run: Run, evaluation: Evaluation) -> np.ndarray:
+    """The `salience` of the evaluation's classes. It is 0 for one that the run's own data did not have."""
+    rows = dict(zip(run.class_names, salience(run.attributes), strict=True))
+    return np.stack([rows.get(name, np.zeros_like(run.attributes[0])) for name in evaluation.class_names])

@@ -16,6 +16,7 @@ KNOWLEDGE = "knowledge.kb"
 LOG = "log.json"
 MODEL = "model.json"
 CLASSES = "classes.json"
+TRAINED = "trained.json"
 WEIGHTS = "weights.safetensors"
 METRICS = "metrics.json"  # written last, so it marks a finished run
 
@@ -59,3 +60,12 @@ class Classes(Record):
     seen: tuple[bool, ...]
     attribute_names: tuple[str, ...]
     attributes: list[list[float]]
+
+
+class Trained(Record):
+    images: list[str]  # by the digests of their contents
+
+
+def trained_images(run: Path) -> frozenset[str]:
+    """The file is optional in format 1."""
+    return frozenset(Trained.read(run / TRAINED).images if (run / TRAINED).exists() else ())

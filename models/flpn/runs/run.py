@@ -1,9 +1,10 @@
 """A finished run: its records, and its model at work."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,15 @@ from torchvision.transforms.v2.functional import to_pil_image
 
 from flpn import files
 from flpn.corpus import Corpus, read_data
-from flpn.data import Dataset, find_images, read_classes
+from flpn.data import find_images, read_classes
+from flpn.data.names import Names
+from flpn.data.tables import attribute_order
 from flpn.errors import FlpnError
 from flpn.model.attention import pool
 from flpn.model.network import Network
 from flpn.runs import records
+from flpn.runs.held_out import held_out
+from flpn.runs.predictions import Candidates, Prediction
 from flpn.scores import Evaluation, Floats
 from flpn.seeds import seeded
 from flpn.vision.pixels import Pixels
@@ -28,25 +33,6 @@ from flpn.vision.sources import in_batches
 from flpn.vision.weights import create_backbone
 
 Images = str | Path | Image | Iterable[str | Path | Image]
-REASONS = 3
-
-
-@dataclass(frozen=True)
-class Guess:
-    name: str
-    score: float  # after calibration
-    seen: bool
-    attributes: tuple[str, ...]  # those that speak most for it
-
-
-@dataclass(frozen=True)
-class Prediction:
-    image: Path | Image
-    guesses: tuple[Guess, ...]  # the best first
-
-    @property
-    def name(self) -> str:
-        return self.guesses[0].name
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +55,16 @@ class Run:
         self._begun = records.Begun.read(path / records.BEGUN)
         if not (path / records.METRICS).is_file():
             raise FlpnError(f"{path}: this run is not finished. Go on with it with `flpn train --resume`.")
-        self._model, classes = (
-            records.Model.read(path / records.MODEL),
-            records.Classes.read(path / records.CLASSES),
-        )
+        self._model = records.Model.read(path / records.MODEL)
+        classes = records.Classes.read(path / records.CLASSES)
         self.config, self.axioms = self._begun.config, self._begun.axioms
-        self.gamma, self.params, self.has_attention = (
-            self._model.gamma,
-            self._model.params,
-            self._model.shape.attention,
-        )
+        self.gamma, self.params = self._model.gamma, self._model.params
+        self.has_attention = self._model.shape.attention
         self.metrics: dict[str, Any] = files.read_json(path / records.METRICS)
         self.log: list[dict[str, Any]] = files.read_json(path / records.LOG)
         self.class_names, self.attribute_names = classes.names, classes.attribute_names
         self.seen, self.attributes = np.array(classes.seen), np.array(classes.attributes, dtype=np.float32)
+        self._classes = Names(self.class_names, "a class")
 
     def __repr__(self) -> str:
         return f"<Run {self.path}: {self.config.variant}, {len(self.class_names)} classes>"
@@ -104,26 +86,18 @@ class Run:
         rows = dict(zip(self.class_names, self.attributes, strict=True))
         if classes is not None:
             added = read_classes(Path(classes), self.attribute_names)
-            rows |= zip(added.class_names, added.values, strict=True)
-        names, table, seen = list(rows), np.stack(list(rows.values())), self._were_seen(rows)
+            rows |= zip(map(self._classes.spelling, added.class_names), added.values, strict=True)
+        candidates = self._candidates(list(rows), np.stack(list(rows.values())))
         source = self._pixels(images)
         if not source.images:
             return []
         embeddings, gates = self.network.observe(source, torch.arange(len(source.images)), "Predicting")
-        scores = self._scores(embeddings, gates, table, seen) - self.gamma * torch.from_numpy(seen)
-        best = scores.topk(min(top, len(names)))
-        reasons = self._reasons(scores, gates, table, best.indices)
-        return [
-            Prediction(
-                image,
-                tuple(
-                    Guess(names[c], score, bool(seen[c]), why) for c, score, why in zip(*found, strict=True)
-                ),
-            )
-            for image, *found in zip(
-                source.images, best.indices.tolist(), best.values.tolist(), reasons, strict=True
-            )
-        ]
+        scores = self._scores(embeddings, gates, candidates) - self.gamma * torch.from_numpy(candidates.seen)
+        if self.network.attention and "attention" in self.axioms:
+            shown = (gates - self.network.attention.resting_gates).sigmoid().cpu()
+        else:  # no axiom taught attention
+            shown = candidates.implied_attributes((scores.float() * self.config.delta).softmax(1))
+        return list(map(Prediction, source.images, candidates.guesses(scores, shown, top)))
 
     def evaluate(self, data: str | Path | None = None) -> Evaluation:
         """Scores the test images of `data`, by default of the folder that the run was trained on."""
@@ -131,28 +105,22 @@ class Run:
             raise FlpnError(
                 f"{self.path}: its data is no longer in {self._begun.data}. Name the data's folder."
             )
-        config = self.config.model_copy(
-            update={"features": self.network.backbone is None, "transductive": False}
-        )
-        dataset = _test_part(read_data(Path(data or self._begun.data), config))
-        if set(dataset.attribute_names) != set(self.attribute_names):
-            odd = sorted(set(dataset.attribute_names) ^ set(self.attribute_names))
-            raise FlpnError(
-                f"{dataset.root}: only the data or only the run has the attributes {', '.join(odd[:10])}."
-            )
-        table = dataset.attributes[:, [dataset.attribute_names.index(name) for name in self.attribute_names]]
-        source = Corpus(dataset, config, self.network.backbone).source(cells=bool(self._model.blend.evidence))
-        embeddings, gates = self.network.observe(source, torch.arange(len(dataset.labels)))
-        seen = self._were_seen(dataset.class_names)
-        scores = self._scores(embeddings, gates, table, seen).numpy()
+        backbone = self.network.backbone
+        config = self.config.model_copy(update={"features": backbone is None, "transductive": False})
+        whole = read_data(Path(data or self._begun.data), config)
+        columns = attribute_order(self.attribute_names, whole.attribute_names, whole.root)
+        candidates = self._candidates(whole.class_names, whole.attributes[:, columns])
+        test = held_out(Corpus(whole, config, backbone), records.trained_images(self.path))
+        source = test.source(cells=bool(self._model.blend.evidence))
+        embeddings, gates = self.network.observe(source, torch.arange(len(test.labels)))
         return Evaluation(
-            scores,
-            dataset.labels,
-            seen,
-            self.gamma,
-            embeddings.cpu().numpy(),
-            dataset.images or (),
-            dataset.class_names,
+            scores=self._scores(embeddings, gates, candidates).numpy(),
+            labels=test.dataset.labels,
+            seen=candidates.seen,
+            gamma=self.gamma,
+            embeddings=embeddings.cpu().numpy(),
+            images=test.images,
+            class_names=whole.class_names,
         )
 
     @torch.no_grad()
@@ -189,38 +157,12 @@ class Run:
                 raise FlpnError(f"{given}: there is no such image, nor a folder with images.")
         return Pixels(found, self.network.backbone)
 
-    def _were_seen(self, names: Iterable[str]) -> np.ndarray:
-        seen = {name for name, was_seen in zip(self.class_names, self.seen, strict=True) if was_seen}
-        return np.array([name in seen for name in names])
+    def _candidates(self, names: Sequence[str], attributes: np.ndarray) -> Candidates:
+        seen = set(compress(self.class_names, self.seen))
+        were_seen = np.array([self._classes.spelling(name) in seen for name in names])
+        return Candidates(names, were_seen, attributes, self.attribute_names)
 
-    def _scores(self, embeddings: Tensor, gates: Tensor, table: np.ndarray, seen: np.ndarray) -> Tensor:
-        rows, mask = (torch.from_numpy(array).to(embeddings.device) for array in (table, seen))
-        return self.network.scores(embeddings, gates, rows, mask, self._model.blend).cpu()
-
-    def _reasons(
-        self, scores: Tensor, gates: Tensor, table: np.ndarray, classes: Tensor
-    ) -> list[list[tuple[str, ...]]]:
-        """The attributes that both the class and the image have more of than is usual.
-
-        Where no axiom taught attention, an image is taken to have the attributes of its likely classes.
-        """
-        rows = torch.from_numpy(table)
-        rows = (rows - rows.mean(0)) / (rows.amax(0) - rows.amin(0)).clamp(min=1e-12)
-        if self.network.attention and "attention" in self.axioms:
-            shown = (gates - self.network.attention.resting_gates).sigmoid().cpu()
-        else:
-            shown = (scores.float() * self.config.delta).softmax(1) @ (rows > 0).float()
-        support = (shown[:, None] * rows[classes]).topk(min(REASONS, rows.shape[1]))
-        return [
-            [tuple(self.attribute_names[a] for a in guess if a >= 0) for guess in image]
-            for image in support.indices.where(support.values > 0, -1).tolist()
-        ]
-
-
-def _test_part(dataset: Dataset) -> Dataset:
-    test = np.concatenate([dataset.test_seen, dataset.test_unseen])
-    if not len(test):
-        raise FlpnError(f"{dataset.root}: this data has no test images.")
-    images = dataset.images and tuple(dataset.images[index] for index in test)
-    features = None if dataset.features is None else dataset.features[test]
-    return replace(dataset, labels=dataset.labels[test], images=images, features=features)
+    def _scores(self, embeddings: Tensor, gates: Tensor, candidates: Candidates) -> Tensor:
+        rows = torch.from_numpy(candidates.attributes).to(embeddings.device)
+        seen = torch.from_numpy(candidates.seen).to(embeddings.device)
+        return self.network.scores(embeddings, gates, rows, seen, self._model.blend).cpu()

@@ -109,6 +109,7 @@ class RunFolder:
         files.write_tensors(self.path / records.WEIGHTS, fit.network.state_dict())
         files.write_text(self.path / records.MODEL, model.model_dump_json(indent=2))
         files.write_text(self.path / records.CLASSES, classes.model_dump_json())
+        files.write_text(self.path / records.TRAINED, _trained(fit.corpus).model_dump_json())
         files.write_json(self.path / records.METRICS, metrics | protocol)
 
     def _release_if_untrained(self) -> None:
@@ -146,6 +147,15 @@ class RunFolder:
             changes += [f"  {line[:100]}" for line in list(lines)[2:] if not line.startswith("@@")]
         if changes:
             raise FlpnError.of([f"{self.path}: this run cannot be resumed with other inputs:", *changes])
+
+
+def _trained(corpus: Corpus) -> records.Trained:
+    """Some benchmarks list one picture on both sides. It stays a test image, as their protocol has it."""
+    data = corpus.dataset
+    train, *tests = (
+        {corpus.keys[i] for i in part} for part in (data.train, data.test_seen, data.test_unseen)
+    )
+    return records.Trained(images=sorted(train.difference(*tests)))
 
 
 def _write_to_tensorboard(folder: Path, epoch: dict[str, Any]) -> None:

@@ -54,7 +54,6 @@ def folds(dataset: Dataset, count: int) -> list[Split]:
         first = torch.cat([torch.tensor([True]), labels[rest].diff() != 0])
         held = ~first & (torch.arange(len(rest)) % HELD_OUT_SHARE == HELD_OUT_SHARE - 1)
         test = torch.cat([train[hidden], rest[held]])
-        splits += (
-            [Split(f"fold-{number + 1}", rest[~held], test, seen & ~unseen, unseen)] if held.any() else []
-        )
+        if held.any():
+            splits.append(Split(f"fold-{number + 1}", rest[~held], test, seen & ~unseen, unseen))
     return splits
