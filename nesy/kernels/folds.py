@@ -147,7 +147,7 @@ def sum_groups(x: Tensor, groups: Tensor, size: int) -> Tensor:
     return wide.new_zeros(size, *x.shape[1:]).index_add(0, groups, wide).to(x.dtype)
 
 
-def largest_groups(x: Tensor, groups: Tensor, size: int, empty: float) -> Tensor:
+def largest_groups(x: Tensor, groups: Tensor, size: int, empty: float = -1.0) -> Tensor:
     index = groups.view(-1, *[1] * (x.ndim - 1)).expand_as(x)
     return x.new_full((size, *x.shape[1:]), empty).scatter_reduce(0, index, x, "amax")
 
@@ -174,7 +174,7 @@ class _NormGroups(torch.autograd.Function):
         return shares.pow(ctx.p - 1) * grad.index_select(0, groups), None, None, None
 
 
-def log_sum_exp_groups(x: Tensor, groups: Tensor, size: int, alpha: float) -> Tensor:
+def log_sum_exp_groups(x: Tensor, groups: Tensor, size: int, alpha: float = 1) -> Tensor:
     peak = largest_groups(x.detach(), groups, size, -math.inf)
     shifted = x - peak.nan_to_num(neginf=0.0).index_select(0, groups)
     # A group that is not all −∞ sums to at least 1, so the clamp only keeps log(0) out of the gradient.

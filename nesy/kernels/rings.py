@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from nesy.kernels.basics import Dims
+from nesy.kernels.folds import sum_groups
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,13 @@ class Ring:
     one: float
     times: Callable[[Tensor, Tensor], Tensor]
     sum: Callable[[Tensor, Dims], Tensor]
+    sum_groups: Callable[
+        [Tensor, Tensor, int], Tensor
+    ]  # of rows, given each one's group and how many there are
     matmul: Callable[[Tensor, Tensor], Tensor] | None = None  # of matrices, or of batches of them
 
 
-SUMS = Ring(0.0, 1.0, torch.mul, torch.sum, torch.matmul)
+SUMS = Ring(0.0, 1.0, torch.mul, torch.sum, sum_groups, torch.matmul)
 
 
 class Network(Protocol):

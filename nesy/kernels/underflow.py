@@ -13,7 +13,7 @@ from torch import Tensor
 
 from nesy.kernels.basics import cheap_to_read, in_type, widest
 from nesy.kernels.chunks import in_chunks
-from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp
+from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp, log_sum_exp_groups
 from nesy.kernels.indexing import pick
 from nesy.kernels.literals import log
 from nesy.kernels.rings import SUMS, Network, Ring
@@ -116,4 +116,4 @@ def _log_matmul(a: Tensor, b: Tensor) -> Tensor:
     return logs.index_put(cells.unbind(1), exact.squeeze(-1))
 
 
-LOGS = Ring(-math.inf, 0.0, torch.add, log_sum_exp, _log_matmul)
+LOGS = Ring(-math.inf, 0.0, torch.add, log_sum_exp, log_sum_exp_groups, _log_matmul)

@@ -61,13 +61,8 @@ def contract(total: Total) -> Value | None:
     operands = operands_of(frame, total.conjuncts, total.factors)
     if total.small or len(operands) < 2 or any(len(operand.axes) == len(axes) for operand in operands):
         return None
-    pieces = total.pieces
-    if (
-        total.factors
-        and not context.situation.may_wait
-        and context.fits(axes, context.weight(pieces, frame), pieces)
-    ):
-        return None  # the check for underflow would wait
+    if total.must_not_wait:
+        return None
     pairings = _order(total, operands)
     cost = sum(expected(pairing.work) / (MATMUL_SPEEDUP if pairing.is_matmul else 1) for pairing in pairings)
     if cost * context.costs.gain > expected(axes) * (len(operands) - 1):
@@ -80,7 +75,7 @@ def contract(total: Total) -> Value | None:
         return in_chunks
     for pairing in pairings:
         built = pairing.result if pairing.is_matmul else pairing.work
-        if not context.fits(built, STEP_WEIGHT, pieces):
+        if not context.fits(built, STEP_WEIGHT, total.pieces):
             return chunked(total, built, STEP_WEIGHT)
     return _contracted(total, operands, pairings)
 

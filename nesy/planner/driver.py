@@ -11,6 +11,7 @@ from nesy.planner import (
     gathering,
     joining,
     lookups,
+    scanning,
     terms,
 )
 from nesy.planner.code import listed
@@ -27,10 +28,11 @@ RULES = (
     chaining.chain,
     equalities.solve,
     equalities.group,
-    equalities.match,
     joining.cases,
     gathering.shrink,
     contracting.independent,
+    scanning.scan,
+    equalities.match,
     contracting.contract,
     gathering.gather,
     chunking.chunk,

@@ -120,7 +120,7 @@ def cases(total: Total) -> Value | None:
             with context.nested():
                 split = total.cases * len(conjunct.operands)
                 values.append(total.then(conjuncts=and_operands(operand) + earlier, cases=split))
-            earlier += and_operands(context.normalizer.complement(operand))
+            earlier += context.normalizer.conjuncts_against([operand])
         outer = total.remaining(total.axes)
         stack = f"torch.stack({listed(total.spread(value, frame, outer) for value in values)})"
         return total.call("fold", (stack, "(0,)"), outer)

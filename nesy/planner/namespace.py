@@ -25,6 +25,7 @@ from nesy.kernels.numbers import (
     scalar,
     unit,
 )
+from nesy.kernels.order import Order
 from nesy.semantics import Maximum
 
 NAMES = {name: value for name, value in globals().items() if not name.startswith("_")}

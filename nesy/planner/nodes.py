@@ -5,6 +5,9 @@ from typing import Literal
 
 from nesy.logic.tree import TRUE, And, Formula, Node, Or, Setting, Term, Var
 
+OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
+MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">=": "<=", ">": "<", "<=": ">="}  # with its sides swapped
+
 
 class Aggregation(Node):
     """Which aggregator to ask the semantics for. `worst` is the maximum, for reports."""

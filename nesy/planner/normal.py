@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import cache
 
-from nesy.logic.symbols import Numeric
 from nesy.logic.tree import (
     And,
     Bool,
@@ -15,12 +14,10 @@ from nesy.logic.tree import (
     Or,
     Quantifier,
     Var,
-    type_of,
 )
-from nesy.planner.nodes import Aggregate, Aggregation, Operator, Some, all_of, and_operands, any_of
+from nesy.planner.nodes import OPPOSITE, Aggregate, Aggregation, Operator, Some, all_of, and_operands, any_of
 from nesy.semantics import Aggregator, Law, Maximum, Semantics
 
-OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 DUAL = {"forall": "exists", "exists": "forall"}
 MONOID = {Law.ASSOCIATIVITY, Law.COMMUTATIVITY, Law.IDENTITY, Law.MONOTONICITY}
 
@@ -37,6 +34,10 @@ class Normalizer:
         self.commutative = self.associative and Law.COMMUTATIVITY in laws
         # Then a crisp operand either decides a run or drops out of it.
         self.crisp_selects = self.logarithmic or laws >= MONOID
+        # And then it also decides through `not` and `->`, as in classical logic.
+        self.crisp_decides = (
+            self.crisp_selects and semantics.standard_negation and semantics.material_implication
+        )
         self.aggregators: dict[str, Aggregator] = {
             "forall": semantics.forall(),
             "exists": semantics.exists(),
@@ -107,8 +108,8 @@ class Normalizer:
                 return operand
             case Bool(value):
                 return Bool(not value)
-            case Compare(operator, left, right) if Numeric.REAL not in (type_of(left), type_of(right)):
-                return Compare(OPPOSITE[operator], left, right)  # not for reals: NaN fails both
+            case Compare(operator, left, right):
+                return Compare(OPPOSITE[operator], left, right)
             case And(operands) | Or(operands) if normal.crisp or self.de_morgan:
                 return self._run(Or if isinstance(normal, And) else And, map(self.complement, operands))
         return Not(normal)
@@ -130,13 +131,21 @@ class Normalizer:
             dict.fromkeys(part for formula in crisp for part in and_operands(self.positive(formula)))
         )
 
+    def conjuncts_against(self, crisp: Iterable[Formula]) -> tuple[Formula, ...]:
+        """What holds where none of these normal forms does."""
+        return tuple(dict.fromkeys(part for each in crisp for part in and_operands(self.complement(each))))
+
     def worst(self, variables: tuple[Var, ...], guard: Formula, body: Formula) -> Formula:
         """The largest shortfall of `body` among the admitted tuples."""
-        normal = self.positive(body)
-        shortfall = Operator("shortfall", (normal,)) if self.logarithmic else self.complement(normal)
-        return Aggregate(
-            Aggregation("worst", None, None, False), variables, self.conjuncts(guard), (), shortfall
-        )
+        normal, conjuncts = self.positive(body), self.conjuncts(guard)
+        if not self.logarithmic:
+            shortfall = self.complement(normal)
+        elif isinstance(normal, Or) and not normal.crisp:  # where a crisp operand holds, nothing falls short
+            conjuncts += self.conjuncts_against(operand for operand in normal.operands if operand.crisp)
+            shortfall = Operator("shortfall", (any_of(o for o in normal.operands if not o.crisp),))
+        else:
+            shortfall = Operator("shortfall", (normal,))
+        return Aggregate(Aggregation("worst", None, None, False), variables, conjuncts, (), shortfall)
 
     def readable(self, root: Formula) -> Formula:
         """A normal form in the language's own constructs, for printing."""

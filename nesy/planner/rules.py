@@ -18,6 +18,7 @@ class Rule(Enum):
     CASES = "cases"  # an `or` in a guard becomes disjoint guards
     CHAIN = "chain"  # a linear guard becomes partial sums
     SHRINK = "shrink"  # a conjunct on one variable shortens its axis
+    SCAN = "scan"  # a comparison between two axes becomes sums in sorted order
     CONTRACT = "contract"  # a body that splits becomes matrix products
     GATHER = "gather"  # only admitted tuples are evaluated
     SYMMETRY = "symmetry"  # half of the pairs stand for all

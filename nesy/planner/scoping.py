@@ -92,7 +92,7 @@ def support(node: Aggregate, normalizer: Normalizer) -> Aggregate | None:
     if not crisp:
         return None
     fuzzy = (any_of if neutral else all_of)(operand for operand in body.operands if not operand.crisp)
-    needed = and_operands(normalizer.complement(any_of(crisp))) if neutral else tuple(crisp)
+    needed = normalizer.conjuncts_against(crisp) if neutral else tuple(crisp)
     return Aggregate(node.aggregation, node.variables, node.conjuncts, node.support + needed, fuzzy)
 
 

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from nesy.logic.tree import And, Arithmetic, Builtin, Compare, Formula, Node, Or, Var, substitute
-
-MIRRORED = {">": "<", ">=": "<="}
+from nesy.planner.nodes import MIRRORED
 
 
 def symmetric(formulas: Iterable[Formula], x: Var, y: Var, commutative: bool) -> bool:
@@ -22,7 +21,7 @@ def symmetric(formulas: Iterable[Formula], x: Var, y: Var, commutative: bool) ->
                 return type(node), bag(operands)
             case Compare("==" | "!=" as name) | Builtin("cos" | "dist" | "min" | "max" as name):
                 return name, bag(node.children)
-            case Compare(operator, left, right) if operator in MIRRORED:
+            case Compare(">" | ">=" as operator, left, right):
                 return shape(Compare(MIRRORED[operator], right, left))
             case Builtin("abs", (Arithmetic(("-",), operands),)):
                 return "gap", bag(operands)

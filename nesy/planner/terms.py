@@ -75,10 +75,16 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
     raise TypeError(f"cannot plan a {node.__class__.__name__}")
 
 
-def comparison(context: Context, node: Compare, frame: Frame) -> Value:
+def compared(context: Context, node: Compare, frame: Frame) -> tuple[Value, Value]:
+    """Its two sides, as numbers of one kind."""
     types = type_of(node.left), type_of(node.right)
     common = REAL if REAL in types else INT
     left, right = (_as(common, context.value(t, frame), type_of(t), frame) for t in (node.left, node.right))
+    return left, right
+
+
+def comparison(context: Context, node: Compare, frame: Frame) -> Value:
+    left, right = compared(context, node, frame)
     if left.number and right.number:
         return frame.let(f"scalar({left.code} {node.operator} {right.code}, device)", "holds")
     return frame.pointwise(f"{{}} {node.operator} {{}}", "holds", left, right)

@@ -49,6 +49,14 @@ class Total:
         return most(self.axes) <= self.context.costs.small
 
     @property
+    def must_not_wait(self) -> bool:
+        """Whether to stay dense, because a sum of products waits for its check for underflow."""
+        context, pieces = self.context, self.pieces
+        if context.situation.may_wait or not self.factors:
+            return False
+        return context.fits(self.axes, context.weight(pieces, self.frame), pieces)
+
+    @property
     def unknowns(self) -> list[Var]:
         """The summed variables that still run over their whole sort."""
         return [v for v, axis in self.frame.axis.items() if axis in self.summed and axis.kind == "sort"]

@@ -1,35 +1,55 @@
 """At which tuples each network is needed, and in what order that can be known."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 
 from nesy.logic.symbols import Symbol
-from nesy.logic.tree import Apply, Atom, Node, Var
+from nesy.logic.tree import Apply, Atom, Node, Term, Var
 from nesy.planner.nodes import Rows
 from nesy.runtime.lifting import Lifter
-from nesy.runtime.reads import Read
+from nesy.runtime.reads import Read, Scope
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Demands:
     whole: tuple[Symbol, ...]  # networks that some atom reads everywhere
     rounds: list[list[tuple[Symbol, Rows]]]  # the guards of a round read only networks of earlier ones
 
 
-def demands(reads: Iterable[Read], given: Mapping[Symbol, int], lifter: Lifter) -> Demands:
+@dataclass(frozen=True)
+class _Need:
+    """A network is needed at `arguments` wherever the conjuncts of `scope` hold."""
+
+    node: Atom | Apply
+    arguments: tuple[Term, ...]
+    scope: Scope
+
+    @property
+    def everywhere(self) -> bool:
+        distinct = {term for term in self.arguments if isinstance(term, Var)}
+        return len(distinct) == len(self.arguments) and not (self.arguments and self.scope.guards)
+
+
+def _needs(reads: Iterable[Read], given: Mapping[Symbol, int], crisp_decides: bool) -> Iterator[_Need]:
+    for read in reads:
+        node, scope = read.node, read.scope
+        if isinstance(node, Atom | Apply) and node.symbol in given:
+            arguments = node.arguments[: given[node.symbol]]
+            # Over one variable little is saved, and a batch of one or no rows breaks batch normalisation.
+            over_pairs = len(arguments) > 1 and len({v for term in arguments for v in term.free}) > 1
+            if crisp_decides and over_pairs:
+                scope = replace(scope, later=scope.later + read.undecided)
+            yield _Need(node, arguments, scope)
+
+
+def demands(
+    reads: Iterable[Read], given: Mapping[Symbol, int], lifter: Lifter, crisp_decides: bool
+) -> Demands:
     """`given` has each callable symbol, with how many of its arguments choose a row."""
-    wanted = [
-        (read.scope, node, node.arguments[: given[node.symbol]])
-        for read in reads
-        if isinstance(node := read.node, Atom | Apply) and node.symbol in given
-    ]
+    needs = list(_needs(reads, given, crisp_decides))
     whole = dict.fromkeys(
-        node.symbol
-        for scope, node, arguments in wanted
-        if node.symbol not in lifter.uses
-        and len({term for term in arguments if isinstance(term, Var)}) == len(arguments)
-        and not (arguments and scope.guards)
+        need.node.symbol for need in needs if need.everywhere and need.node.symbol not in lifter.uses
     )
 
     @cache
@@ -39,12 +59,13 @@ def demands(reads: Iterable[Read], given: Mapping[Symbol, int], lifter: Lifter) 
 
     last_round: dict[Symbol, int] = {}
     rounds: list[list[tuple[Symbol, Rows]]] = []
-    for scope, node, arguments in wanted:
-        if node.symbol not in whole:
+    for need in needs:
+        symbol, scope = need.node.symbol, need.scope
+        if symbol not in whole:
             conjuncts = (*scope.earlier, *(conjunct for conjunct in scope.later if not waits_for(conjunct)))
-            needed = set().union(*map(waits_for, (*conjuncts, *lifter.children(node))))
-            at = max((last_round.get(symbol, -1) for symbol in needed), default=-1) + 1
-            last_round[node.symbol] = max(at, last_round.get(node.symbol, 0))
+            awaited = set().union(*map(waits_for, (*conjuncts, *lifter.children(need.node))))
+            at = max((last_round.get(other, -1) for other in awaited), default=-1) + 1
+            last_round[symbol] = max(at, last_round.get(symbol, 0))
             rounds += [[] for _ in range(at + 1 - len(rounds))]
-            rounds[at].append((node.symbol, Rows(scope.variables, conjuncts, arguments)))
+            rounds[at].append((symbol, Rows(scope.variables, conjuncts, need.arguments)))
     return Demands(tuple(whole), rounds)

@@ -107,5 +107,6 @@ class Faults:
         return any_of(dict.fromkeys(found)) if found else None
 
     def relaxed(self, conjuncts: Collection[Formula]) -> tuple[Formula, ...]:
-        """A conjunct that is itself at fault excludes nothing."""
-        return tuple(Or((c, fault)) if (fault := self.anywhere(c)) else c for c in conjuncts)
+        """A conjunct that is itself at fault excludes nothing. The fault stands first, as a plan may
+        take operands in turn, and negates a comparison as if no NaN were in it."""
+        return tuple(Or((fault, c)) if (fault := self.anywhere(c)) else c for c in conjuncts)

@@ -5,6 +5,7 @@ That depends only on the formulas and on the kinds of grounding, so it is worked
 
 from collections.abc import Hashable, Sequence
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 from nesy.logic.symbols import Sort, Symbol
@@ -73,17 +74,17 @@ class Job:
 
     @cached_property
     def magnitudes(self) -> Magnitudes:
-        return Magnitudes(read.node for group in self.reads for read in group)
+        return Magnitudes(read.node for read in chain(*self.reads))
 
     @deep_recursion()
-    def _demands(self, networks: Networks) -> Demands:
-        return demands((read for group in self.reads for read in group), dict(networks), self.shared.lifter)
+    def _demands(self, networks: Networks, crisp_decides: bool) -> Demands:
+        return demands(chain(*self.reads), dict(networks), self.shared.lifter, crisp_decides)
 
     @deep_recursion()
-    def _rows(self, networks: Networks, at: int, faulty: frozenset[Symbol]) -> tuple[list[Symbol], Batch]:
+    def _rows(self, demanded: Demands, at: int, faulty: frozenset[Symbol]) -> tuple[list[Symbol], Batch]:
         """The arguments at which one round's atoms are read, and the symbol of each."""
         relaxed, original = self.shared.faults(faulty).relaxed, self.shared.lifter.original
-        found = dict.fromkeys(self.demands(networks).rounds[at])
+        found = dict.fromkeys(demanded.rounds[at])
         outputs = [
             Output(
                 "rows",

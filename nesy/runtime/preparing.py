@@ -99,11 +99,11 @@ def _file_table(call: Call, symbol: Symbol) -> Table:
 
 
 def _run_networks(call: Call, job: Job, networks: Networks) -> None:
-    demands, given = job.demands(networks), dict(networks)
+    demands, given = job.demands(networks, call.normalizer.crisp_decides), dict(networks)
     for symbol in demands.whole:
         _compute(call, symbol, given[symbol], None)
     for at in range(len(demands.rounds)):
-        symbols, batch = job.rows(networks, at, call.faulty.intersection(job.symbols))
+        symbols, batch = job.rows(demands, at, call.faulty.intersection(job.symbols))
         found: dict[Symbol, list[tuple[Tensor, ...]]] = {}
         for symbol, members in zip(symbols, call.run(batch), strict=True):
             found.setdefault(symbol, []).append(members)

@@ -21,16 +21,18 @@ from nesy.logic.tree import (
 )
 from nesy.runtime.lifting import Lifter
 
+Conjuncts = tuple[Formula, ...]
+
 
 @dataclass(frozen=True, eq=False)
 class Scope:
     variables: tuple[Var, ...]
-    earlier: tuple[Formula, ...] = ()  # the conjuncts of enclosing guards that stand before this place
-    later: tuple[Formula, ...] = ()  # and those after it, within a guard
-    seen: set[Node] = field(default_factory=set)
+    earlier: Conjuncts = ()  # the conjuncts of enclosing guards that stand before this place
+    later: Conjuncts = ()  # and those after it, within a guard
+    seen: set[tuple[Node, Conjuncts]] = field(default_factory=set)
 
     @property
-    def guards(self) -> tuple[Formula, ...]:
+    def guards(self) -> Conjuncts:
         return self.earlier + self.later
 
 
@@ -38,9 +40,10 @@ class Scope:
 class Read:
     node: Atom | Apply | Cast | Arithmetic | Builtin
     scope: Scope
+    undecided: Conjuncts  # elsewhere a crisp operand decides, and the node's truth does not matter
 
 
-def conjuncts_of(guard: Formula) -> tuple[Formula, ...]:
+def conjuncts_of(guard: Formula) -> Conjuncts:
     match guard:
         case And(operands):
             return tuple(part for operand in operands for part in conjuncts_of(operand))
@@ -53,18 +56,27 @@ def conjuncts_of(guard: Formula) -> tuple[Formula, ...]:
     return () if guard is TRUE else (guard,)
 
 
-def reads(node: Node, scope: Scope, lifter: Lifter) -> Iterator[Read]:
+def _undecided(node: Node) -> Conjuncts:
+    """What must hold for a connective to depend on its fuzzy operands: r, for `r -> p` or `r and p`."""
+    if node.crisp or not isinstance(node, And | Or | Implies):
+        return ()
+    return tuple(part for part in conjuncts_of(node if isinstance(node, And) else Not(node)) if part.crisp)
+
+
+def reads(node: Node, scope: Scope, lifter: Lifter, undecided: Conjuncts = ()) -> Iterator[Read]:
     """Each read comes after those that it depends on."""
-    if node in scope.seen:
+    # What is crisp may feed a guard or a divisor, so it is needed wherever it is read.
+    undecided = () if node.crisp else tuple(dict.fromkeys(undecided + _undecided(node)))
+    if (node, undecided) in scope.seen:
         return
-    scope.seen.add(node)
+    scope.seen.add((node, undecided))
     if isinstance(node, Quantifier):
         variables, conjuncts = scope.variables + node.variables, conjuncts_of(node.guard)
         for at, part in enumerate((*conjuncts, node.body)):
             inner = Scope(variables, scope.earlier + conjuncts[:at], scope.later + conjuncts[at + 1 :])
-            yield from reads(part, inner, lifter)
+            yield from reads(part, inner, lifter, undecided)
         return
     for child in lifter.children(node):
-        yield from reads(child, scope, lifter)
+        yield from reads(child, scope, lifter, undecided)
     if isinstance(node, Atom | Apply | Cast | Arithmetic | Builtin):
-        yield Read(node, scope)
+        yield Read(node, scope, undecided)

@@ -158,14 +158,14 @@ class Maximum(Aggregator):
         # Only a plain contraction of truths excludes no tuple.
         if not isinstance(network, Contraction) or any(f.dtype == torch.bool for f in factors):
             truths = [f.to(dtype) * 3 - 1 if f.dtype == torch.bool else f for f in factors]
-            return network(Ring(-1.0, 2.0, times, folds.largest), truths)
-        return network(Ring(0.0, 1.0, self.conjunction, folds.largest), factors)
+            return network(Ring(-1.0, 2.0, times, folds.largest, folds.largest_groups), truths)
+        return network(Ring(0.0, 1.0, self.conjunction, folds.largest, folds.largest_groups), factors)
 
     def fold(self, totals: Tensor, dims: Dims) -> Tensor:
         return folds.largest(totals, dims)
 
     def fold_groups(self, totals: Tensor, groups: Tensor, size: int) -> Tensor:
-        return folds.largest_groups(totals, groups, size, -1.0)
+        return folds.largest_groups(totals, groups, size)
 
     def repeat(self, totals: Tensor, times: Number) -> Tensor:
         return totals if isinstance(times, Tensor) or times else totals * 0 - 1

@@ -78,3 +78,34 @@ def test_unions_and_projections_of_a_million_members_stay_sparse(guard, pairs):
     )
     result = kb.compile()(A=10**6, edge=nesy.tuples([[0, 1], [1, 9]]), link=link)
     assert seen == pairs and result.admitted["a"] == len(pairs)
+
+
+@pytest.mark.parametrize("semantics", ["product", "log", "godel", "lukasiewicz"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "forall x, y in A: edge(x, y) -> link(x, y)",
+        "forall x, y in A: link(x, y) and edge(x, y) -> not link(x, y)",
+        "forall x in A: exists y in A: edge(x, y) and link(x, y)",
+    ],
+)
+def test_a_network_over_pairs_skips_those_that_a_crisp_operand_decides(formula, semantics):
+    seen = []
+
+    def link(x, y):
+        seen.extend(zip(x.tolist(), y.tolist(), strict=True))
+        return torch.full((len(x),), 0.75)
+
+    theory = nesy.parse(f"sort A rel edge(A, A) pred link(A, A) axiom a: {formula}").compile(semantics)
+    edge = nesy.tuples([[0, 1], [1, 9]])
+    assert theory(A=10, edge=edge, link=link).loss == theory(edge=edge, link=torch.full((10, 10), 0.75)).loss
+    worst = theory(A=10**5, edge=edge, link=link).report().axioms["a"].worst
+    assert len(worst) >= 2
+    assert seen == [(0, 1), (1, 9)] * 2
+
+
+def test_a_network_over_one_variable_keeps_its_whole_batch_beside_a_crisp_operand():
+    kb = nesy.parse("sort A rel r(A) pred p(A) axiom a: forall x in A: r(x) -> p(x)")
+    norm = nn.BatchNorm1d(1, momentum=1)
+    kb.compile()(A=torch.tensor([[1.0], [3.0]]), r=[True, False], p=nesy.sigmoid(norm))
+    assert norm.running_mean == 2

@@ -99,3 +99,21 @@ def test_nested_equivalences_share_their_parts(semantics):
         formula = f"(q <-> {formula})"
     plan = nesy.parse(f"pred p pred q axiom a: {formula}").compile(semantics).explain().axioms["a"]
     assert len(plan.section.lines) < 10 * 90
+
+
+@pytest.mark.parametrize(
+    ("semantics", "formula"),
+    [
+        ("product", "forall x, y in A where x != y: not (p(x) and p(y))"),
+        ("log", "forall x, y in A where x != y: p(x) and not p(y)"),
+        ("product", "forall x, y in A where x % 3 == y % 3: p(x) -> p(y)"),
+        ("godel", "forall x, y in A where score(x) < score(y): p(x) -> p(y)"),
+        ("lukasiewicz", "forall t in A: p(t) -> exists u in A where u >= t: not p(u)"),
+    ],
+)
+def test_a_comparison_between_two_variables_builds_no_mask_of_pairs(semantics, formula):
+    kb, size = nesy.parse(f"sort A func score(A): Real pred p(A) axiom a: {formula}"), 5000
+    table = logits(size)
+    with LargestTensor() as largest:
+        kb.compile(semantics)(p=nesy.sigmoid(table), score=table.detach().flip(0)).loss.backward()
+    assert largest.cells < 4 * size and table.grad.any()

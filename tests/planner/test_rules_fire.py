@@ -58,6 +58,8 @@ def test_a_clause_is_never_built_over_three_axes(formula):
         (Rule.JOIN, "forall x, y, z in A where edge(y, z) and edge(x, y): p(x) <-> p(z)"),
         (Rule.JOIN, "forall x in A: exists y in A where edge(y, x) or edge(x, y): p(y)"),
         (Rule.JOIN, "forall x, y in A: edge(x, y) -> p(x) and p(y)"),
+        (Rule.SCAN, "forall x in A: p(x) -> exists y in A where y >= x: p(y)"),
+        (Rule.SCAN, "forall x in A: exists y in A: key(x) != key(y) and s(y) and p(y)"),
     ],
 )
 def test_a_guard_that_finds_its_tuples_leaves_no_square_table(semantics, rule, formula):

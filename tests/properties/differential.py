@@ -9,6 +9,7 @@ import torch
 
 import nesy
 from nesy.logic.symbols import Numeric, Sort
+from nesy.logic.tree import And, Implies, Or, walk
 from nesy.testing.generators.groundings import of_numbers
 from tests.oracle import Fault, Oracle
 from tests.oracle.numbers import dual
@@ -66,11 +67,24 @@ def spoil_unread_cells(case, oracle):
             case.tables[name].values[~read] = bad
 
 
+def may_skip_cells(case, name):
+    """A network over pairs is not run where a crisp operand decides, though the oracle reads it there."""
+    symbol, parts = (
+        case.kb.symbols[name],
+        walk(*(axiom.formula for axiom in case.kb.declarations.axioms.values())),
+    )
+    if symbol.kind != "pred" or not case.tables[name].behind or len(symbol.arguments) < 2:
+        return False
+    connectives = (part for part in parts if isinstance(part, And | Or | Implies) and not part.crisp)
+    return any(operand.crisp for connective in connectives for operand in connective.children)
+
+
 def spoil_one_read_cell(case, oracle, random):
     cells = [
         (name, tuple(at))
         for name, read in cells_read(case, oracle).items()
         if case.kb.symbols[name].kind != "rel" and case.kb.symbols[name].result is not Numeric.INT
+        if not may_skip_cells(case, name)
         for at in read.nonzero().tolist()
     ]
     if cells:

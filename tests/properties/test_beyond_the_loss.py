@@ -12,7 +12,13 @@ from nesy.logic.tree import Apply, Atom, Quantifier, Var, walk
 from nesy.testing.generators.groundings import random_groundings
 from tests.oracle import Fault, Logarithmic, Unstable
 from tests.oracle.numbers import Dual, dual, exp
-from tests.properties.differential import assert_agrees, assert_gradients, cells_read, oracle_of
+from tests.properties.differential import (
+    assert_agrees,
+    assert_gradients,
+    cells_read,
+    may_skip_cells,
+    oracle_of,
+)
 from tests.properties.trials import FORMULAS, SEMANTICS, checked
 
 TRIALS = FORMULAS // 20
@@ -111,7 +117,8 @@ def check_callables(trial, _, oracle):
         needed = {tuple(at[:given]) for at in read[name].nonzero().tolist()}
         seen = set(trial.case.rows[name])
         exact = all(trial.case.sizes.values()) and trial.case.tables[name].behind == "callable"
-        assert seen == needed if exact else seen >= needed, f"the tuples given to {name}"
+        assert seen >= needed or may_skip_cells(trial.case, name), f"too few tuples for {name}"
+        assert seen <= needed or not exact, f"too many tuples for {name}"
 
 
 def check_later_calls(trial, _, __):

@@ -20,6 +20,8 @@ FORMULAS = {
     "transitivity": "forall x, y, z in A: e(x, y) and h(y, z) -> e(x, z)",
     "guarded path": "exists x, y, z in A where r(x, z): e(x, y) and not h(y, z)",
     "equivalence": "forall x, y, z in A where r(x, y): e(x, z) <-> e(y, z)",
+    "later": "forall x, z in A: exists y in A where y > x: e(y, z) and not h(x, z)",
+    "alike": "forall x, z in A: exists y in A where y % 2 == x % 3: e(y, z) and not h(x, z)",
     "sum": "forall x in A: exists a, b, c in D where a + b + c == x + 4: d(x, a) and d(0, b) and d(1, c)",
 }
 SEMANTICS = [*zoo.BUILT_IN[:2], *zoo.SHARP, zoo.built_in("product", p_forall=20, p_exists=20)]

@@ -19,6 +19,8 @@ MUTATIONS = [
     ("kernels.folds:_LogMeanExp.backward", "(-lead).sigmoid_()", "lead.sigmoid()"),
     ("kernels.chunks:_Recomputed.backward", "+= part_grad", "= part_grad"),
     ("kernels.chain:_sources", "link.coefficient < 0", "False"),
+    ("kernels.order:Order.__init__", 'operator == ">="', "False"),
+    ("runtime.reads:_undecided", "Not(node)", "node.children[-1]"),
     ("planner.equations:linear", "[(-1, integer(1))]", "[]"),
     ("planner.symmetry:symmetric", "{x: y, y: x}", "{}"),
     (
@@ -26,8 +28,8 @@ MUTATIONS = [
         "node.conjuncts, node.support + needed",
         "node.conjuncts + needed, node.support",
     ),
-    ("planner.joining:cases", "earlier += and_operands(context.normalizer.complement(operand))", "pass"),
-    ("runtime.faults:Faults.relaxed", "Or((c, fault))", "c"),
+    ("planner.joining:cases", "earlier += context.normalizer.conjuncts_against([operand])", "pass"),
+    ("runtime.faults:Faults.relaxed", "Or((fault, c))", "c"),
 ]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from random import Random
 
-from nesy.testing.generators.terms import Scope, Terms
+from nesy.testing.generators.terms import COMPARISONS, Scope, Terms
 from nesy.testing.generators.vocabulary import SORTS, applied
 
 NAMES = "xyzmnijlabdeh"
@@ -83,7 +83,7 @@ class Formulas(Terms):
     def quantified(self, scope: Scope, depth: int) -> str:
         kind = self.random.choice(("forall", "exists"))
         shapes = [self.general] * 5 + [self.splitting] * 3
-        shapes += [self.summing, self.symmetric, self.joining, self.grouping, self.linking]
+        shapes += [self.summing, self.symmetric, self.joining, self.grouping, self.linking, self.ordering]
         binders, guards, body = self.random.choice(shapes)(scope, depth, kind)
         guard = " and ".join(guards[:: self.random.choice((1, -1))])
         if len(guards) > 1 and self.chance(8):
@@ -172,6 +172,16 @@ class Formulas(Terms):
         guard = " and ".join([f"{self.use('func', inner, sort)} == {name}", *self._guards(within)[:1]])
         head = f"{self.random.choice(('exists', 'forall'))} {more} where {guard}"
         return binders, self._guards(scope + outer)[:1], f"{head}: {self.formula(within, depth - 1)}"
+
+    def ordering(self, scope: Scope, depth: int, kind: str) -> tuple[str, list[str], str]:
+        """A comparison between two variables, or their keys, which no atom has both of."""
+        binders, new = self.binders(scope, 2 if not scope else self._count(scope, (1, 1, 2)))
+        *rest, first, second = scope + new
+        sides = [self.key(variable) for variable in (first, second)]
+        guards = [f" {self.random.choice(COMPARISONS)} ".join(sides), *self._guards((second,))[:1]]
+        shared = rest[-1:] if self.chance(50) else []
+        atoms = [self.use("pred", (variable, *shared)) for variable in (first, second) if not self.chance(25)]
+        return binders, guards, f" {self._fitting(kind)} ".join(atoms) or self.literal((second,))
 
     def linking(self, scope: Scope, depth: int, kind: str) -> tuple[str, list[str], str]:
         """An inner quantifier of the same kind, whose variable links the outer ones."""

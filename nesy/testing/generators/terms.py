@@ -93,6 +93,13 @@ class Terms:
             (depth, lambda: self.use("func", ((inner(), "Real"),), "Real")),
         )
 
+    def key(self, variable: tuple[str, str]) -> str:
+        """A number that depends on just this variable."""
+        name, sort = variable
+        if sort != NAMED and not self.chance(50):
+            return f"{name} + {self.random.randrange(2)}"
+        return self.use("func", (variable,), self.random.choice(("Int", "Real")))
+
     def measure(self, scope: Scope) -> str:
         a, b = (self.use("func", self.variables(scope, 1), "Vector") for _ in range(2))
         form = self.random.choice(("cos({}, {})", "dist({}, {}) / 2", "cos({0} + {1}, 2 * {1})"))
