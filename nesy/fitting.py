@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import torch
 from torch import Tensor
 
 import nesy
+from nesy.data.groundings import Data
 from nesy.errors import GroundingError, TooLargeError
 from nesy.knowledge import KnowledgeBase
+from nesy.logic.polarity import occurrences, only_raised
 from nesy.logic.symbols import Sort, Symbol
+from nesy.result import Result
 from nesy.semantics import Semantics
 
 CELL_LIMIT = 10**8
@@ -22,30 +24,25 @@ class Fit:
     """One logit for each tuple of each open pred, trained by Adam on the theory's loss."""
 
     def __init__(
-        self,
-        kb: KnowledgeBase,
-        semantics: Semantics,
-        groundings: Mapping[str, Any],
-        sizes: Mapping[str, int],
-        *,
-        steps: int,
-        seed: int,
+        self, kb: KnowledgeBase, semantics: Semantics, groundings: Data, *, steps: int, seed: int
     ) -> None:
         self.theory, self.groundings = kb.compile(semantics), groundings
         preds = (symbol for symbol in kb.symbols.values() if symbol.kind == "pred")
         learned = [pred for pred in preds if pred.name in self.theory.needs and pred.name not in groundings]
         if not learned:
             raise GroundingError("there is nothing to learn: no axiom uses a pred that has no grounding.")
+        rising = only_raised(occurrences(axiom.formula for axiom in kb.declarations.axioms.values()))
+        self.unopposed = [pred.name for pred in learned if pred in rising]  # no axiom lowers these
         generator = torch.Generator().manual_seed(seed)
-        self.logits = {
-            pred.name: (START_SPREAD * torch.randn(_shape(pred, sizes), generator=generator)).requires_grad_()
-            for pred in learned
-        }
+        self.logits: dict[str, Tensor] = {}
+        for pred in learned:
+            noise = torch.randn(_shape(pred, groundings.sizes), generator=generator)
+            self.logits[pred.name] = (START_SPREAD * noise).requires_grad_()
         # The loss is a mean over tuples, so in a large table each gradient is far below Adam's usual epsilon.
         self.optimizer = torch.optim.Adam(self.logits.values(), LEARNING_RATE, betas=(0.9, 0.99), eps=1e-15)
         self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.optimizer, steps)
 
-    def evaluate(self) -> Any:
+    def evaluate(self) -> Result:
         learned = {name: nesy.sigmoid(logits) for name, logits in self.logits.items()}
         return self.theory(**self.groundings, **learned)
 

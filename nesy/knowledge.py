@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from nesy.language import syntax
 from nesy.language.analysis import Analysis
-from nesy.language.includes import locate
+from nesy.language.locating import locate
 from nesy.language.source import Source
-from nesy.language.tokens import quote
+from nesy.logic.spelling import quote
 from nesy.logic.symbols import Symbol
 
 if TYPE_CHECKING:
@@ -37,6 +37,8 @@ def parse(
     text: str, base: str | PathLike[str] = ".", name: str = "<text>", *, members: Members | None = None
 ) -> KnowledgeBase:
     """As `load`, for a text. Includes are sought in the folder `base`, and errors call the text `name`."""
+    if not isinstance(text, str):
+        raise TypeError(f"`parse` takes text, not a {type(text).__name__}. Give a path to `nesy.load`.")
     return KnowledgeBase(Analysis(Source(text, name, Path(base)), members=members))
 
 

@@ -8,7 +8,7 @@ from nesy.cli.files import complain, kb_files
 from nesy.errors import Diagnostic, KBError
 from nesy.language import limits
 from nesy.language.analysis import Analysis
-from nesy.language.includes import locate
+from nesy.language.locating import locate
 from nesy.language.source import Source
 from nesy.tools.lint import diagnostics
 from nesy.wording import counted
@@ -33,5 +33,7 @@ def check_files(files: list[Path], strict: bool) -> int:
     counts = Counter(diagnostic.severity for diagnostic in found)
     errors, warnings = counts["error"] + unreadable, counts["warning"]
     summary = f"{counted(len(paths), 'file')}: {counted(errors, 'error')}, {counted(warnings, 'warning')}."
-    print(f"Checked {summary}" + f" Checking stops at {limits.ERRORS} errors in a file." * stopped)
+    if stopped:
+        summary += f" Checking stops at {limits.ERRORS} errors in a file."
+    print(f"Checked {summary}")
     return int(errors > 0 or (strict and warnings > 0))

@@ -18,13 +18,19 @@ def complain(error: NesyError | OSError) -> None:
     print(lines if isinstance(error, KBError) else f"error: {lines}", file=sys.stderr)
 
 
+def warn(message: str) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
+
+
 def kb_files(paths: list[Path]) -> Iterator[Path]:
     """The paths, with each folder replaced by the `.kb` files under it. Hidden ones are left out."""
     for path in paths:
-        below = (
-            file for file in sorted(path.rglob("*.kb")) if "/." not in f"/{file.relative_to(path).as_posix()}"
-        )
-        yield from (path.is_dir() and list(below)) or [path]
+        below = [file for file in path.rglob("*.kb") if not _hidden(file.relative_to(path))]
+        yield from sorted(below) or [path]
+
+
+def _hidden(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from nesy.cli.files import write_atomically
+from nesy.cli.files import warn, write_atomically
 from nesy.cli.shared import (
     AsJson,
     DataPath,
@@ -11,6 +11,7 @@ from nesy.cli.shared import (
     SemanticsName,
     Settings,
     load_with_data,
+    new_file,
     require,
     semantics_named,
     show,
@@ -26,7 +27,9 @@ def fit(
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1, help="Seeds the starting tables.")] = 0,
     out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Save the tables in a new JSON file, as data for eval."),
+        typer.Option(
+            metavar="FILE", callback=new_file, help="Save the tables in a new JSON file, as data for eval."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -38,14 +41,11 @@ def fit(
 
     from nesy.fitting import Fit
 
-    if out and (out.exists() or not out.parent.is_dir()):
-        problem = "exists already" if out.exists() else "is in a folder that does not exist"
-        raise typer.BadParameter(f"{out} {problem}.", param_hint="--out")
     kb, groundings = load_with_data(file, data)
-    fitting = Fit(
-        kb, semantics_named(semantics, settings), groundings, groundings.sizes, steps=steps, seed=seed
-    )
+    fitting = Fit(kb, semantics_named(semantics, settings), groundings, steps=steps, seed=seed)
     require(kb, fitting.theory.needs, {*groundings, *fitting.logits})
+    for name in fitting.unopposed:
+        warn(f"nothing pushes `{name}` down, so its truths can only rise. Say where it is false.")
     console = Console(stderr=True)
     for _ in track(range(steps), "Fitting", console=console, transient=True, disable=not console.is_terminal):
         fitting.step()

@@ -29,7 +29,7 @@ def fmt(
 
 
 def _rewrite(path: Path, check: bool) -> bool:
-    from nesy.language.includes import locate
+    from nesy.language.locating import locate
     from nesy.language.source import Source, file_error
     from nesy.tools.formatter import format_source
 

@@ -36,6 +36,15 @@ DataPath = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+def new_file(path: Path | None) -> Path | None:
+    """Checks `--out` before the work is done."""
+    if path and path.exists():
+        raise typer.BadParameter(f"{path} exists already.")
+    if path and not path.parent.is_dir():
+        raise typer.BadParameter(f"{path} is in a folder that does not exist.")
+    return path
+
+
 def semantics_named(name: str, settings: list[str] | None = None) -> Semantics:
     from nesy.semantics import find_semantics
 
@@ -46,21 +55,22 @@ def semantics_named(name: str, settings: list[str] | None = None) -> Semantics:
     if not settings:
         return semantics
     try:
-        return type(semantics)(**dict(_setting(text, type(semantics)) for text in settings))
+        return type(semantics)(**dict(_setting(text, semantics) for text in settings))
     except (TypeError, ValueError) as error:
         raise typer.BadParameter(str(error), param_hint="--set") from None
 
 
-def _setting(text: str, semantics: type) -> tuple[str, Any]:
+def _setting(text: str, semantics: Semantics) -> tuple[str, Any]:
     key, equals, value = (part.strip() for part in text.partition("="))
-    keys = list(inspect.signature(semantics).parameters)
+    keys = list(inspect.signature(type(semantics)).parameters)
     if not equals or key not in keys:
         remedy = did_you_mean(key, keys) if equals else "Write KEY=VALUE."
-        raise ValueError(
-            f"`{text}` is no setting of {semantics.__name__}, which has: {', '.join(keys)}. {remedy}"
-        )
+        name = type(semantics).__name__
+        raise ValueError(f"`{text}` is no setting of {name}, which has: {', '.join(keys)}. {remedy}")
     with suppress(ValueError):
         return key, float(value)
+    if isinstance(default := getattr(semantics, key, None), int | float):
+        raise ValueError(f"`{key}` takes a number, such as {default:g}, but is given `{value}`.")
     return key, value
 
 
@@ -79,8 +89,9 @@ def load_with_data(file: Path, data: Path | None) -> tuple[KnowledgeBase, Data]:
         return kb, Data()
     groundings = read_data(data, kb, dtype=torch.float64)  # so that comparisons see the numbers as written
     # A file that orders or adds the members of such a sort has no use for their names.
-    with suppress(KBError):
-        kb = load(file, members=groundings.members) if groundings.members else kb
+    if groundings.members:
+        with suppress(KBError):
+            kb = load(file, members=groundings.members)
     return kb, groundings
 
 
@@ -89,7 +100,7 @@ def require(kb: KnowledgeBase, needed: Iterable[str], given: Container[str]) -> 
     symbols = (kb.symbols[name] for name in sorted(needed) if name in kb.symbols and name not in given)
     if missing := [symbol for symbol in symbols if symbol.table is None]:
         listing = "".join(f"\n    {symbol.declaration}  ({symbol.place})" for symbol in missing)
-        learn = ", or learn the preds with `nesy fit`" * any(symbol.kind == "pred" for symbol in missing)
+        learn = ", or learn the preds with `nesy fit`" if any(each.kind == "pred" for each in missing) else ""
         raise GroundingError(f"these have no grounding:{listing}\nGive them with --data{learn}.")
 
 

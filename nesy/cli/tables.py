@@ -7,7 +7,7 @@ from rich.text import Text
 from torch import Tensor
 
 from nesy.errors import printable
-from nesy.logic.symbols import Sort, Symbol
+from nesy.logic.symbols import Symbol
 
 MOST_ROWS = 30
 
@@ -21,7 +21,7 @@ def truth_table(pred: Symbol, truths: Tensor) -> RenderableType:
         count = min(MOST_ROWS, max(holding, 5))
         shown = flat.topk(count).indices.sort().values
         note = f"; the {count} truest are shown, and --out saves all"
-    sorts = [sort for sort in pred.arguments if isinstance(sort, Sort)]
+    sorts = pred.sorts
     table = Table(*(sort.name for sort in sorts), "truth", "", box=None, padding=(0, 0, 0, 2))
     for index in shown:
         positions = torch.unravel_index(index, truths.shape) if sorts else ()

@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from nesy.cli.files import write_atomically
-from nesy.errors import NesyError, printable
+from nesy.cli.files import warn, write_atomically
+from nesy.cli.shared import new_file
+from nesy.errors import NesyError
 
 
 def wordnet(
@@ -20,23 +21,21 @@ def wordnet(
     include: Annotated[
         str | None, typer.Option(metavar="FILE", help="Start by including this file, such as flpn.kb.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write to a new file.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", callback=new_file, help="Write to a new file.")
+    ] = None,
     list_senses: Annotated[
         bool,
         typer.Option("--list-senses", help="Show each class's senses instead, with * at the chosen one."),
     ] = False,
 ) -> None:
     """Group class names into macroclasses with WordNet, and write them as .kb text."""
-    overrides = [[part.strip() for part in override.rpartition("=")[::2]] for override in sense or []]
-    if not all(name and meant for name, meant in overrides):
-        raise typer.BadParameter("write CLASS=SENSE, such as seal=seal.n.09.", param_hint="--sense")
-    if out and out.exists():
-        raise typer.BadParameter(f"{out} exists already.", param_hint="--out")
+    senses = dict(map(_sense, sense or []))
     names = _class_names(classes)
 
     from nesy.wordnet import derive_hierarchy
 
-    hierarchy = derive_hierarchy(names, senses=dict(overrides), at_least=at_least)
+    hierarchy = derive_hierarchy(names, senses=senses, at_least=at_least)
     text = hierarchy.describe_senses() if list_senses else hierarchy.to_kb(include)
     if out:
         write_atomically(out, text)
@@ -44,11 +43,17 @@ def wordnet(
         typer.echo(text.encode(), nl=False)  # a .kb file is UTF-8, whatever the terminal is
     print(f"{len(names)} classes in {len(hierarchy.macroclasses)} macroclasses.", file=sys.stderr)
     if hierarchy.unplaced:
-        print(
-            f"warning: WordNet has no place for {printable(', '.join(hierarchy.unplaced))}. "
-            "Each is a macroclass of its own until you give --sense CLASS=WORD.",
-            file=sys.stderr,
+        warn(
+            f"WordNet has no place for {', '.join(hierarchy.unplaced)}. "
+            "Each is a macroclass of its own until you give --sense CLASS=WORD."
         )
+
+
+def _sense(setting: str) -> tuple[str, str]:
+    name, _, meant = (part.strip() for part in setting.rpartition("="))
+    if not (name and meant):
+        raise typer.BadParameter("write CLASS=SENSE, such as seal=seal.n.09.", param_hint="--sense")
+    return name, meant
 
 
 def _class_names(path: Path) -> list[str]:

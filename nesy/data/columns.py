@@ -49,6 +49,10 @@ def read_table(sheet: Sheet, symbol: Symbol, rosters: Rosters) -> Table:
     else:
         _refuse_possible_matrix(sheet, symbol, rosters)
         rows, (arguments, values) = rest, _by_position(sheet, symbol)
+    if values:  # a row with neither a whole tuple nor a value is a note, such as the source under a table
+        rows = [
+            row for row in rows if all(row.cells[i] for i in arguments) or any(row.cells[j] for j in values)
+        ]
     records = [Record(tuple((row, i) for i in arguments), tuple((row, j) for j in values)) for row in rows]
     return Table(symbol, sheet, records)
 

@@ -7,9 +7,11 @@ from nesy.editor.navigation import BUILTIN_HELP, summary
 from nesy.language import syntax
 from nesy.language.analysis import Analysis
 from nesy.language.signature import NUMERICS
-from nesy.language.tokens import KEYWORDS, STATEMENTS, Token, quote, scan
+from nesy.language.tokens import Token, scan
+from nesy.logic.spelling import KEYWORDS, STATEMENTS, quote
 from nesy.logic.symbols import Sort
 
+BEFORE_FORMULA = {"axiom": ":", "def": "="}
 BEFORE_NAMING = ("(", ",", "forall", "exists")
 
 
@@ -23,16 +25,17 @@ class Completion:
 def completions(analysis: Analysis, offset: int) -> list[Completion]:
     """The likeliest first."""
     starts = (each.start for each in analysis.library.statements if each.source is analysis.source)
-    tokens = list(
-        scan(analysis.source, max((start for start in starts if start < offset), default=0), offset)
-    )
+    statement_start = max((start for start in starts if start < offset), default=0)
+    tokens = list(scan(analysis.source, statement_start, offset))
     if tokens and tokens[-1].end == offset and tokens[-1].kind == "comment":
         return []
     if tokens and tokens[-1].end == offset and tokens[-1].text.isidentifier():
         tokens.pop()  # the word being typed
     tokens = [token for token in tokens if token.kind != "comment"]
-    found = {each.text: each for each in reversed(list(_candidates(analysis, tokens)))}
-    return list(reversed(found.values()))
+    found: dict[str, Completion] = {}
+    for candidate in _candidates(analysis, tokens):
+        found.setdefault(candidate.text, candidate)
+    return list(found.values())
 
 
 def _candidates(analysis: Analysis, tokens: list[Token]) -> Iterator[Completion]:
@@ -40,7 +43,7 @@ def _candidates(analysis: Analysis, tokens: list[Token]) -> Iterator[Completion]
     sorts = _declared(analysis, "sort")
     if tokens and tokens[-1].kind == "in":
         yield from sorts
-    elif keyword in ("axiom", "def") and any(t.kind == (":" if keyword == "axiom" else "=") for t in tokens):
+    elif any(token.kind == BEFORE_FORMULA.get(keyword) for token in tokens):
         yield from (Completion(name, "variable") for name in _variables(tokens))
         expected = _expected_sort(analysis, tokens)
         yield from _members(analysis, [expected] if expected else list(analysis.signature.positions))
@@ -53,7 +56,8 @@ def _candidates(analysis: Analysis, tokens: list[Token]) -> Iterator[Completion]
     else:
         if tokens and tokens[-1].kind in ("(", ",", ":"):
             yield from [*sorts, *(Completion(name, "sort") for name in NUMERICS)]
-        yield from _declared(analysis, "param") if keyword == "axiom" else ()
+        if keyword == "axiom":
+            yield from _declared(analysis, "param")
         yield from (Completion(word, "keyword") for word in STATEMENTS)
 
 

@@ -7,9 +7,10 @@ from typing import Any
 from pygments import token
 from pygments.lexer import Lexer
 
+from nesy.language.signature import NUMERICS
 from nesy.language.source import Source
-from nesy.language.tokens import BUILTINS, KEYWORDS, PUNCTUATION, STATEMENTS, scan
-from nesy.logic.symbols import Numeric
+from nesy.language.tokens import BUILTINS, PUNCTUATION, scan
+from nesy.logic.spelling import KEYWORDS, STATEMENTS
 
 STYLES = {
     **dict.fromkeys(KEYWORDS, token.Keyword),
@@ -22,8 +23,9 @@ STYLES = {
     "string": token.String.Double,
     "number": token.Number,
 }
-NAME_STYLES = dict.fromkeys(BUILTINS, token.Name.Builtin) | {
-    each.value: token.Keyword.Type for each in Numeric
+NAME_STYLES = {
+    **dict.fromkeys(BUILTINS, token.Name.Builtin),
+    **dict.fromkeys(NUMERICS, token.Keyword.Type),
 }
 STYLES_AFTER = {
     **dict.fromkeys(("func", "rel", "pred", "def"), token.Name.Function),

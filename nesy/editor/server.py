@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from lsprotocol import types as lsp
 from pygls.lsp.server import LanguageServer
@@ -50,10 +51,10 @@ class KBServer(LanguageServer):
 
     def _read(self, path: Path) -> Source:
         """An included file, as it stands in the editor if it is open there."""
-        open_here = (
-            each.uri for each in self.workspace.text_documents.values() if _path(each.uri) == path.resolve()
-        )
-        return next(map(self.source, open_here), None) or Source.read(path)
+        for document in self.workspace.text_documents.values():
+            if _path(document.uri) == path.resolve():
+                return self.source(document.uri)
+        return Source.read(path)
 
     def refresh(self) -> None:
         """Any open file may include the one that changed, so all are checked again."""
@@ -110,17 +111,9 @@ server = KBServer()
 
 
 @server.feature(lsp.TEXT_DOCUMENT_DID_OPEN)
-def opened(params: lsp.DidOpenTextDocumentParams) -> None:
-    server.refresh()
-
-
 @server.feature(lsp.TEXT_DOCUMENT_DID_CHANGE)
-def changed(params: lsp.DidChangeTextDocumentParams) -> None:
-    server.refresh()
-
-
 @server.feature(lsp.TEXT_DOCUMENT_DID_SAVE)
-def saved(params: lsp.DidSaveTextDocumentParams) -> None:
+def changed(params: Any) -> None:
     server.refresh()
 
 
@@ -184,15 +177,17 @@ def outline(params: lsp.DocumentSymbolParams) -> list[lsp.DocumentSymbol]:
 def colours(params: lsp.SemanticTokensParams) -> lsp.SemanticTokens:
     """For editors that read no TextMate grammar. Each token's place is relative to the one before."""
     source = server.source(params.text_document.uri)
-    data, last = [], lsp.Position(0, 0)
-    units, line, column = server.workspace.position_codec.client_num_units, 0, 0
+    units = server.workspace.position_codec.client_num_units
+    data, last, line, column = [], lsp.Position(0, 0), 0, 0
     for _, style, text in KBLexer().get_tokens_unprocessed(source.text):
         colour = next((index for index, family in enumerate(COLOURS) if style in family), None)
         if colour is not None:
-            data += [line - last.line, column - last.character * (line == last.line), units(text), colour, 0]
+            step = column - last.character if line == last.line else column
+            data += [line - last.line, step, units(text), colour, 0]
             last = lsp.Position(line, column)
-        line += text.count("\n")
-        column = units(text.rpartition("\n")[2]) + column * ("\n" not in text)
+        if "\n" in text:
+            line, column = line + text.count("\n"), 0
+        column += units(text.rpartition("\n")[2])
     return lsp.SemanticTokens(data)
 
 

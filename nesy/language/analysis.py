@@ -10,6 +10,7 @@ from nesy.language.formulas import Checker
 from nesy.language.includes import Library, Reader
 from nesy.language.members import with_members
 from nesy.language.quantifiers import check_options
+from nesy.language.repeats import settle
 from nesy.language.scope import Scope
 from nesy.language.signature import Signature
 from nesy.language.source import Faults, GiveUp, Source
@@ -64,7 +65,7 @@ class Analysis:
             self.library.extend(base, self.source)
         else:
             self.library.add(self.source)
-        declared = self.library.settle()
+        declared = settle(self.library)
         for statement in self.library.statements:
             if statement.source is base and statement.keyword == "param":
                 declared[statement.name.value] = statement

@@ -7,8 +7,9 @@ from nesy.language.scope import Scope
 from nesy.language.signature import Signature, a_type, contains, outside
 from nesy.language.source import Fault, Span
 from nesy.language.syntax import Expression
-from nesy.language.tokens import BUILTINS, Token, quote
+from nesy.language.tokens import BUILTINS, Token
 from nesy.logic import tree
+from nesy.logic.spelling import quote
 from nesy.logic.symbols import Sort, Type, type_name
 from nesy.logic.tree import Atom, Formula, Node, Term, type_of
 from nesy.wording import counted
@@ -162,22 +163,22 @@ class Checker:
             return self.signature.no_member(name, expected)
         if name.kind == "name" and name.value.lower() in ("true", "false"):
             return habits.foreign_operator(name, name.value.lower())
-        members = self.signature.positions.get(expected, self.signature.homes)  # type: ignore[arg-type]
+        members = self.signature.positions.get(expected) if isinstance(expected, Sort) else None
         alone = (key for key, statement in self.signature.statements.items() if _stands_alone(statement))
         sort = expected.name if isinstance(expected, Sort) else "Sort"
         remedy = f"Bind it with `forall {name.text} in {sort}:`, or declare it."
         if name.kind == "string":
             remedy = f"List it in a sort: `sort Name = {{{name.text}}}`."
-        return self.signature.unknown(name, "name", [*map(quote, members), *alone, *scope.bindings], remedy)
+        known = [*map(quote, members or self.signature.homes), *alone, *scope.bindings]
+        return self.signature.unknown(name, "name", known, remedy)
 
     def _call(self, name: Token, arguments: list[Expression] | None, scope: Scope) -> Node:
         """A declared or built-in name, with its arguments if it has brackets."""
         statement, written = self.signature.lookup(name), arguments or []
         if isinstance(statement, syntax.DefStatement):
             template = self.expander.template(statement, name)
-            return self.expander.expand(
-                template, self._arguments(name, written, template.types, scope), scope
-            )
+            terms = self._arguments(name, written, template.types, scope)
+            return self.expander.expand(template, terms, scope)
         if isinstance(statement, syntax.SymbolStatement):
             symbol = self.signature.symbols.get(name.value)
             if symbol is None:
@@ -187,7 +188,7 @@ class Checker:
         if statement and arguments is None:
             if statement.keyword == "sort":
                 raise self.signature.misplaced(name, "a term", f"`size({name.text})` counts its members.")
-            return tree.Param(name.value, types.number(self.signature.params[name.value]).type)  # type: ignore[arg-type]
+            return types.param(name.value, self.signature.params[name.value])
         if name.value == "size":
             if len(written) != 1 or not isinstance(written[0], Token) or written[0].kind != "name":
                 raise name.fault("`size` takes the name of one sort", "Write it as in `size(Image)`.")
@@ -224,9 +225,8 @@ class Checker:
             term = self.term(given, scope, expected)
             converted = types.convert(term, expected)
             if converted is None:
-                which = f" {ORDINALS[index]}" if index < len(ORDINALS) else f" as argument {index + 1}"
                 raise given.fault(
-                    f"{name.cited} takes {a_type(expected)}{which * (len(declared) > 1)}, "
+                    f"{name.cited} takes {a_type(expected)}{_which(index, len(declared))}, "
                     f"but {given.cited} is {a_type(type_of(term))}",
                     _origin(given, scope) or self._declaration(name, declared),
                 )
@@ -240,6 +240,12 @@ class Checker:
     def _declaration(self, name: Token, declared: tuple[Type, ...]) -> str:
         form = f"{name.text}({', '.join(map(type_name, declared))})" if declared else name.text
         return f"It is declared {self.signature.statements[name.value].seen_from(name)} as `{form}`."
+
+
+def _which(index: int, count: int) -> str:
+    if count == 1:
+        return ""
+    return f" {ORDINALS[index]}" if index < len(ORDINALS) else f" as argument {index + 1}"
 
 
 def _bare(written: Expression) -> Expression:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from nesy.errors import did_you_mean, nearest
 from nesy.language import limits
 from nesy.language.source import Fault
-from nesy.language.tokens import COMPARISONS, KEYWORDS, STATEMENTS, Token
+from nesy.language.tokens import COMPARISONS, Token
+from nesy.logic.spelling import KEYWORDS, STATEMENTS
 
 # Words of other languages, in lower case, each with our spelling.
 WORDS = {keyword: keyword for keyword in KEYWORDS} | {
@@ -167,6 +168,8 @@ def _operator(site: Site) -> Fault | None:
         return token.fault("comparisons do not chain", "Write `a < b and b < c`.")
     if token.kind == "->" and site.keyword.kind == "func":
         return token.fault("a func's type follows `:`, not `->`", _form(site))
+    if token.kind == "," and site.accepted == {":"} and "where" in pending:
+        return token.fault("a guard is one formula", "Join its conditions with `and`.")
     if token.kind == "in" and "and" in site.accepted:
         return token.fault("`in` only binds a quantifier's variable", "Test with `==`, or declare a `rel`.")
     return None
@@ -174,6 +177,8 @@ def _operator(site: Site) -> Fault | None:
 
 def _missing_part(site: Site) -> Fault | None:
     last, token = site.last, site.token
+    if last.kind == "in":
+        return token.fault("the name of a sort must follow `in`", "Declare one, as in `sort Digit = 0..9`.")
     if "in" in site.accepted and last.kind == "name":
         return last.fault(f"{last.cited} needs a sort", f"Write `{last.text} in Sort`, with its sort's name.")
     if site.keyword.kind == "def" and site.accepted == {":"} and len(site.stack) > 2:

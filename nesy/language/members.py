@@ -8,21 +8,24 @@ from nesy.errors import nearest
 from nesy.language import syntax
 from nesy.language.parser import parse
 from nesy.language.source import Faults, Source
-from nesy.language.tokens import Token, quote
+from nesy.language.tokens import Token
+from nesy.logic.spelling import quote
 from nesy.wording import listing
 
 
 def with_members(sort: syntax.SortStatement, names: Sequence[str], faults: Faults) -> syntax.Statement:
     """The statement as if it listed `names`."""
+    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+        message = f"the members given for {sort.name.value} are not a list of strings"
+        raise sort.name.fault(message, f'Write `members={{"{sort.name.value}": ["first", "second"]}}`.')
     members = [quote(name) for name in names]
     if repeats := [member for member, count in Counter(members).items() if count > 1]:
         raise sort.name.fault(f"the data names {listing(repeats)} twice in {sort.name.value}", "Rename one.")
     if isinstance(sort.value, syntax.Range):
         raise sort.value.fault(f"the data names the members of {sort.name.value}", "Remove the range.")
     if sort.value:
-        _check_same(
-            sort, [quote(str(row.value)) for row in sort.value.rows if isinstance(row, Token)], members
-        )
+        in_file = [quote(str(row.value)) for row in sort.value.rows if isinstance(row, Token)]
+        _check_same(sort, in_file, members)
     text = f"sort {sort.name.value} = {{{', '.join(members)}}}"
     (statement,) = parse(Source(text, "<data>", sort.source.folder), faults)
     return replace(statement, name=sort.name)

@@ -13,7 +13,8 @@ from lark.lexer import Lexer
 
 from nesy.language import builder, habits, limits, syntax
 from nesy.language.source import Fault, Faults, GiveUp, Source
-from nesy.language.tokens import FOREIGN, STATEMENTS, Token, scan
+from nesy.language.tokens import FOREIGN, Token, scan
+from nesy.logic.spelling import STATEMENTS
 
 GRAMMAR = Path(__file__).with_name("grammar.lark")
 # No level of nesting holds more than this on the parser's stack, and runs hold none.

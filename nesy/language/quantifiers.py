@@ -1,6 +1,7 @@
 """Checks quantifiers: their options, binders and guards. An axiom's weight is an option too."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from typing import Literal
 
 from nesy.errors import did_you_mean
 from nesy.language import limits, syntax, types
@@ -8,8 +9,7 @@ from nesy.language.scope import Scope
 from nesy.language.signature import Signature
 from nesy.language.source import Fault
 from nesy.language.tokens import Token
-from nesy.logic.symbols import Sort
-from nesy.logic.tree import TRUE, Atom, Formula, Node, Param, Quantifier, Setting, Term, Twin, Var
+from nesy.logic.tree import TRUE, Atom, Formula, Node, Quantifier, Setting, Term, Twin, Var
 
 BOUNDS: dict[str, tuple[Callable[[float], bool], str]] = {
     "p": (lambda value: value >= 1, "at least 1"),
@@ -46,8 +46,7 @@ def _setting(key: str, written: Token, signature: Signature) -> Setting:
     allowed, bound = BOUNDS[key]
     if not allowed(value):
         raise written.fault(f"`{key}` cannot be {value}", f"It must be {bound}.")
-    number = types.number(value)
-    return Param(written.value, number.type) if written.kind == "name" else number  # type: ignore[arg-type]
+    return types.param(written.value, value) if written.kind == "name" else types.number(value)
 
 
 def _bound_names(binder: syntax.Binder) -> list[Token]:
@@ -78,9 +77,8 @@ class Quantifiers:
         for binder in written.binders:
             for name in _bound_names(binder):
                 if name.value in names:
-                    self.faults.add(
-                        name.fault(f"{name.cited} is bound twice in one quantifier", "Rename one.")
-                    )
+                    message = f"{name.cited} is bound twice in one quantifier"
+                    self.faults.add(name.fault(message, "Rename one."))
                 names.add(name.value)
                 self.binders[name] = binder
             try:
@@ -95,8 +93,8 @@ class Quantifiers:
         body = self.formula(written.body, scope)
         if guard is None:
             raise Fault
-        kind = written.keyword.kind
-        node = Quantifier(kind, tuple(variables), guard, body, settings.get("p"), settings.get("alpha"))  # type: ignore[arg-type]
+        kind: Literal["forall", "exists"] = "forall" if written.keyword.kind == "forall" else "exists"
+        node = Quantifier(kind, tuple(variables), guard, body, settings.get("p"), settings.get("alpha"))
         self.written.setdefault(node, written)
         return node
 
@@ -121,7 +119,8 @@ class Quantifiers:
             listing = " and ".join(f"{sort.name} has {size}" for size, sort in sizes.items())
             message = f"`diag` pairs sorts of one size, but {listing}"
             raise binder.fault(message, "Without `diag`, the variables run over all pairs.")
-        (first, home), *others = _pairs(binder, sorts)
+        rangings = zip(binder.rangings, sorts, strict=True)
+        (first, home), *others = [(name, sort) for ranging, sort in rangings for name in ranging.names]
         axis = scope.bind_variable(first, home)
         for name, sort in others:
             scope.bind(name, axis if sort is home else Twin(axis, sort))
@@ -140,11 +139,6 @@ class Quantifiers:
             f"a guard must be crisp, but `{name}` is a fuzzy pred",
             f"Compare it, as in `{name}(...) > 0.5`, or make it the premise of `->` after the colon.",
         )
-
-
-def _pairs(binder: syntax.Diagonal, sorts: list[Sort]) -> Iterator[tuple[Token, Sort]]:
-    for ranging, sort in zip(binder.rangings, sorts, strict=True):
-        yield from ((name, sort) for name in ranging.names)
 
 
 def _fuzzy_call(written: syntax.Expression, name: str) -> syntax.Expression | None:

@@ -7,7 +7,8 @@ from typing import TypeGuard
 from nesy.errors import did_you_mean, nearest
 from nesy.language import limits, syntax
 from nesy.language.source import Fault, Faults, Span
-from nesy.language.tokens import Token, quote
+from nesy.language.tokens import Token
+from nesy.logic.spelling import quote
 from nesy.logic.symbols import Numeric, Sort, Symbol, Type, type_name
 from nesy.wording import article, counted, listing
 
@@ -169,22 +170,29 @@ class Signature:
         cells: dict[tuple, float] = {}
         for row in table.rows:
             try:
-                if isinstance(row, syntax.Entry) != (result is not None):
-                    form = "`{argument: value}`" if result else "`{a, b}` or `{(a, b), (b, c)}`"
-                    message = f"this is not a row of the {symbol.keyword} {name}"
-                    raise _span(row).fault(message, f"Write its table as {form}.")
-                key = row.key if isinstance(row, syntax.Entry) else row
-                members = key if isinstance(key, list) else [key]
-                if len(members) != len(arguments):
-                    takes = counted(len(arguments), "argument")
-                    message = f"{name} takes {takes}, but this row has {len(members)}"
-                    raise _span(key).fault(message, f"Write ({', '.join(map(type_name, arguments))}).")
-                value = self.code(row.value, result) if result and isinstance(row, syntax.Entry) else True
-                if cells.setdefault(tuple(map(self.code, members, arguments)), value) != value:
-                    raise _span(key).fault(f"{name} already has another value here", "Remove one of the two.")
+                key, value = self._row(row, symbol, arguments, result)
+                if cells.setdefault(key, value) != value:
+                    raise _span(row).fault(f"{name} already has another value here", "Remove one of the two.")
             except Fault as fault:
                 self.faults.add(fault)
         return cells
+
+    def _row(
+        self, row: syntax.Row, symbol: syntax.Statement, arguments: tuple[Type, ...], result: Type | None
+    ) -> tuple[tuple, float]:
+        """The coded arguments and value."""
+        if isinstance(row, syntax.Entry) != (result is not None):
+            form = "`{argument: value}`" if result else "`{a, b}` or `{(a, b), (b, c)}`"
+            message = f"this is not a row of the {symbol.keyword} {symbol.name.cited}"
+            raise _span(row).fault(message, f"Write its table as {form}.")
+        key = row.key if isinstance(row, syntax.Entry) else row
+        members = key if isinstance(key, list) else [key]
+        if len(members) != len(arguments):
+            takes = counted(len(arguments), "argument")
+            message = f"{symbol.name.cited} takes {takes}, but this row has {len(members)}"
+            raise _span(key).fault(message, f"Write ({', '.join(map(type_name, arguments))}).")
+        value = self.code(row.value, result) if result and isinstance(row, syntax.Entry) else True
+        return tuple(map(self.code, members, arguments)), value
 
 
 def contains(sort: Sort, number: float) -> bool:
@@ -216,5 +224,5 @@ def _range(written: syntax.Range) -> range:
     return range(low, high + 1)
 
 
-def _span(row: syntax.Key | syntax.Entry) -> Span:
+def _span(row: syntax.Row) -> Span:
     return Span(row[0].source, row[0].start, row[-1].end) if isinstance(row, list) else row

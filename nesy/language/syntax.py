@@ -101,9 +101,12 @@ class Entry(Span):
     value: Token
 
 
+Row: TypeAlias = Key | Entry
+
+
 @node
 class Table(Span):
-    rows: list[Key | Entry]
+    rows: list[Row]
 
 
 @node

@@ -8,9 +8,8 @@ from typing import Any
 
 from nesy.language import limits
 from nesy.language.source import Source, Span
+from nesy.logic.spelling import KEYWORDS, unquote
 
-STATEMENTS = ("sort", "param", "func", "rel", "pred", "def", "axiom", "include")
-KEYWORDS = (*STATEMENTS, "forall", "exists", "in", "where", "diag", "and", "or", "not", "true", "false")
 BUILTINS = ("abs", "min", "max", "cos", "dist", "size")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 OPERATORS = ("<->", "->", *COMPARISONS, "+", "-", "*", "/", "//", "%", "=", "..")
@@ -28,7 +27,6 @@ FOREIGN = {
     "−": "-", "–": "-",
 }  # fmt: skip
 
-NAME = r"[^\W\d]\w*"
 _DIGITS = r"[0-9]++(?:_[0-9]++)*+"
 NUMBER = rf"(?:{_DIGITS}(?:\.(?!\.)[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
@@ -48,9 +46,6 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|U00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4}|.)")
-_ESCAPED = {'"': '"', "\\": "\\", "n": "\n", "r": "\r", "t": "\t"}
-_ESCAPES = {character: "\\" + letter for letter, character in _ESCAPED.items()}
 
 
 @dataclass(eq=False, slots=True, repr=False)
@@ -89,7 +84,7 @@ def _meaning(group: str, spelling: str) -> tuple[str, Any]:
             case "number":
                 return group, _number(spelling)
             case "string":
-                return group, _ESCAPE.sub(_unescape, spelling[1:-1])
+                return group, unquote(spelling)
             case "comment":
                 return group, spelling.rstrip()
     except (KeyError, ValueError):
@@ -103,25 +98,6 @@ def _number(spelling: str) -> float:
     if value == float("inf") or (whole and value > limits.INTEGER):
         raise ValueError(spelling)
     return value
-
-
-def _unescape(match: re.Match[str]) -> str:
-    code = match[1]
-    return chr(int(code[1:], 16)) if len(code) > 1 else _ESCAPED[code]
-
-
-def quote(name: str) -> str:
-    """A member's name as `.kb` text: `zebra` as it is, `"blue+whale"` and `"in"` in quotes."""
-    if name.isidentifier() and name not in KEYWORDS and unicodedata.is_normalized("NFKC", name):
-        return name
-    return '"' + "".join(map(_escape, name)) + '"'
-
-
-def _escape(character: str) -> str:
-    if character in _ESCAPES or character.isprintable():
-        return _ESCAPES.get(character, character)
-    code = ord(character)
-    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
 
 
 def plain_text(span: Span) -> str:

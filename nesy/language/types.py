@@ -6,15 +6,21 @@ from nesy.language.signature import a_type, contains
 from nesy.language.source import Span
 from nesy.language.tokens import Token
 from nesy.logic.symbols import Numeric, Sort, Type
-from nesy.logic.tree import Arithmetic, Builtin, Cast, Constant, Term, type_of
+from nesy.logic.tree import Arithmetic, Builtin, Cast, Constant, Param, Term, type_of
 from nesy.wording import counted
 
 INT, REAL, VECTOR = Numeric.INT, Numeric.REAL, Numeric.VECTOR
 Operand = tuple[Span, Term]  # a term, and where it was written
+# By whether the left and the right operand are vectors.
+VECTOR_OPERATORS = {(True, True): ("+", "-"), (True, False): ("*", "/"), (False, True): ("*",)}
 
 
 def number(value: float) -> Constant:
     return Constant(value, REAL if isinstance(value, float) else INT)
+
+
+def param(name: str, value: float) -> Param:
+    return Param(name, REAL if isinstance(value, float) else INT)
 
 
 def is_range(type: Type) -> bool:
@@ -61,7 +67,7 @@ def arithmetic(operators: Sequence[Token], operands: Sequence[Operand]) -> Term:
         right = _numeric(operand, operator, vectors=True)
         if VECTOR not in (left, right):
             left = REAL if operator.kind == "/" or REAL in (left, right) else INT
-        elif operator.kind in (("+", "-") if left is right else ("*", "/") if left is VECTOR else ("*",)):
+        elif operator.kind in VECTOR_OPERATORS[left is VECTOR, right is VECTOR]:
             left = VECTOR
         else:
             raise operator.fault(
@@ -94,12 +100,13 @@ def builtin(name: Token, operands: Sequence[Operand]) -> Term:
 def check_comparison(operator: Token, left: Operand, right: Operand) -> None:
     first, second = type_of(left[1]), type_of(right[1])
     two_sorts = isinstance(first, Sort) and isinstance(second, Sort)
-    if first is not second and (two_sorts or is_named(first) or is_named(second)):
-        if not (is_range(first) and is_range(second)):
-            raise operator.fault(
-                f"cannot compare {left[0].cited}, {a_type(first)}, with {right[0].cited}, {a_type(second)}",
-                "A member compares with members of its own sort. A func can map one sort to another.",
-            )
-    elif not (is_named(first) and operator.kind in ("==", "!=")):
-        _numeric(left, operator)
-        _numeric(right, operator)
+    if first is second and is_named(first) and operator.kind in ("==", "!="):
+        return
+    members = two_sorts or is_named(first) or is_named(second)
+    if first is not second and members and not (is_range(first) and is_range(second)):
+        raise operator.fault(
+            f"cannot compare {left[0].cited}, {a_type(first)}, with {right[0].cited}, {a_type(second)}",
+            "A member compares with members of its own sort. A func can map one sort to another.",
+        )
+    _numeric(left, operator)
+    _numeric(right, operator)

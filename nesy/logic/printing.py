@@ -1,20 +1,15 @@
 """Typed formulas as `.kb` text, for plans and messages."""
 
-import json
 from itertools import groupby
 
 from nesy.logic import tree
+from nesy.logic.spelling import quote
 from nesy.logic.symbols import Sort
 from nesy.logic.tree import TRUE, Node
 
 LONGEST = 1500  # a formula that shares its parts can be exponentially long as text
 
 QUANTIFIER, IFF, IMPLIES, OR, AND, NOT, COMPARE, SUM, PRODUCT, MINUS, ATOM = range(11)
-
-
-def show_member(sort: Sort, position: int) -> str:
-    member = sort.member(position)
-    return json.dumps(member) if isinstance(member, str) and not member.isidentifier() else str(member)
 
 
 def show(root: Node) -> str:
@@ -30,12 +25,22 @@ def show(root: Node) -> str:
     def call(name: str, arguments: tuple[tree.Term, ...]) -> tuple[str, int]:
         return name + (f"({', '.join(map(text, arguments))})" if arguments else ""), ATOM
 
+    def quantifier(node: tree.Quantifier) -> str:
+        settings = [
+            f"{key} = {text(value)}" for key, value in (("p", node.p), ("alpha", node.alpha)) if value
+        ]
+        options = f"[{', '.join(settings)}]" if settings else ""
+        groups = groupby(node.variables, key=lambda variable: variable.sort.name)
+        binders = ", ".join(f"{', '.join(v.name for v in group)} in {sort}" for sort, group in groups)
+        where = "" if node.guard is TRUE else f" where {text(node.guard, IFF)}"
+        return f"{node.kind}{options} {binders}{where}: {text(node.body)}"
+
     def parts(node: Node) -> tuple[str, int]:
         match node:
             case tree.Var(name) | tree.Param(name):
                 return name, ATOM
             case tree.Constant(value, Sort() as sort) if sort.named:
-                return show_member(sort, int(value)), ATOM
+                return quote(str(sort.member(int(value)))), ATOM
             case tree.Constant(value) | tree.Bool(value):
                 return str(value).lower(), ATOM if value >= 0 else MINUS
             case tree.Size(sort):
@@ -64,14 +69,8 @@ def show(root: Node) -> str:
                 return f"{text(premise, OR)} -> {text(conclusion, IMPLIES)}", IMPLIES
             case tree.Iff(left, right):
                 return f"{text(left, IMPLIES)} <-> {text(right, IMPLIES)}", IFF
-            case tree.Quantifier(kind, variables, guard, body, p, alpha):
-                options = ", ".join(
-                    f"{key} = {text(value)}" for key, value in (("p", p), ("alpha", alpha)) if value
-                )
-                groups = groupby(variables, key=lambda variable: variable.sort.name)
-                binders = ", ".join(f"{', '.join(v.name for v in group)} in {sort}" for sort, group in groups)
-                where = "" if guard is TRUE else f" where {text(guard, IFF)}"
-                return f"{kind}{f'[{options}]' if options else ''} {binders}{where}: {text(body)}", QUANTIFIER
+            case tree.Quantifier():
+                return quantifier(node), QUANTIFIER
         raise TypeError(f"no text for {type(node).__name__}")
 
     return text(root)

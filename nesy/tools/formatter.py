@@ -52,7 +52,7 @@ class _Printer:
             self.lines += self.layout.lines()
             end = statement.end
         self._gap(end, len(self.source.text))
-        return "\n".join([*self.lines, ""]).rstrip("\n") + "\n" * bool(self.lines)
+        return "\n".join(self.lines).rstrip("\n") + "\n" if self.lines else ""
 
     def _gap(self, start: int, end: int) -> None:
         """The comments between two statements, and one empty line for each run of them."""

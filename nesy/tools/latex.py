@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nesy.language import syntax
 from nesy.language.analysis import Analysis
+from nesy.language.signature import NUMERICS
 from nesy.language.source import Source, Span
 from nesy.language.tokens import BUILTINS, Token, scan
 
@@ -94,7 +95,7 @@ def _math(span: Span, analysis: Analysis) -> Iterator[str]:
 
 def _name(token: Token, analysis: Analysis) -> str:
     name, signature = token.value, analysis.signature
-    if name in signature.statements or name in (*BUILTINS, "Int", "Real", "Vector"):
+    if name in signature.statements or name in (*BUILTINS, *NUMERICS):
         return rf"\textrm{{{escape(name)}}}"
     if name in signature.homes:
         return _member(token)

@@ -7,11 +7,12 @@ from itertools import accumulate
 from typing import Literal
 
 INDENT = 4
+Kind = Literal["text", "open", "close", "break", "fill", "if broken", "comment", "end comment"]
 
 
 @dataclass(slots=True)
 class _Piece:
-    kind: Literal["text", "open", "close", "break", "fill", "if broken", "comment", "end comment"]
+    kind: Kind
     text: str = ""  # as it shows in a group on one line
     indent: int = 0
     reach: int = 0  # the index of an opening's close, or of where the item after a fill ends
@@ -62,38 +63,41 @@ class Layout:
         opening.reach = len(self._pieces)
         self._add("close")
 
-    def _add(self, kind: str, text: str = "") -> _Piece:
-        self._pieces.append(_Piece(kind, text, self._indent))  # type: ignore[arg-type]
+    def _add(self, kind: Kind, text: str = "") -> _Piece:
+        self._pieces.append(_Piece(kind, text, self._indent))
         return self._pieces[-1]
 
     def lines(self) -> list[str]:
         pieces = self._pieces
         widths = (0 if piece.kind.endswith("comment") else len(piece.text) for piece in pieces)
-        starts = list(accumulate(widths, initial=0))
-        comments = list(accumulate((piece.kind.endswith("comment") for piece in pieces), initial=0))
+        starts = list(accumulate(widths, initial=0))  # of each piece, were all on one line
+        comments_before = list(accumulate((piece.kind.endswith("comment") for piece in pieces), initial=0))
         next_break = starts[:]  # where the first break from each piece on starts
         for index in reversed(range(len(pieces))):
             if pieces[index].kind not in ("break", "fill"):
                 next_break[index] = next_break[index + 1]
         page, broken = _Page(), [True]
         for index, piece in enumerate(pieces):
-            room = self.width - len(page.line or " " * piece.indent) + starts[index]
+            # Where, on that one line, the page's current line would be full.
+            limit = self.width - len(page.line or " " * piece.indent) + starts[index]
             match piece.kind:
                 case "open":
-                    has_comment = comments[piece.reach] > comments[index]
-                    broken.append(broken[-1] and (has_comment or next_break[piece.reach] > room))
+                    has_comment = comments_before[piece.reach] > comments_before[index]
+                    broken.append(broken[-1] and (has_comment or next_break[piece.reach] > limit))
                 case "close":
                     broken.pop()
-                case "break" | "fill" if broken[-1] and (
-                    piece.kind == "break" or next_break[piece.reach] > room
-                ):
+                case "break" if broken[-1]:
                     page.end_line()
+                case "fill" if broken[-1] and next_break[piece.reach] > limit:
+                    page.end_line()
+                case "if broken" if not broken[-1]:
+                    pass
                 case "comment" | "end comment":
                     if piece.kind == "comment":
                         page.end_line()
                     page.write("  " + piece.text, piece.indent)
                     page.end_line()
-                case kind if kind != "if broken" or broken[-1]:
+                case _:
                     page.write(piece.text, piece.indent)
         page.end_line()
         return page.lines

@@ -4,46 +4,65 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from nesy.errors import Diagnostic
 from nesy.language import syntax
 from nesy.language.analysis import Analysis
-from nesy.language.source import Span
 from nesy.language.tokens import Token
 from nesy.logic import tree
-from nesy.logic.tree import TRUE, And, Atom, Formula, Iff, Implies, Not, Quantifier, substitute, type_of
+from nesy.logic.polarity import Occurrence, occurrences, only_raised
+from nesy.logic.symbols import Sort
+from nesy.logic.tree import TRUE, And, Atom, Formula, Quantifier, substitute
 from nesy.recursion import deep_recursion
 
 SILENCER = re.compile(r"#\s*nesy:\s*ignore\b")
-Finding = tuple[Span, str, str]  # place, message, remedy
-# A subformula, whether the loss raises its truth (or else lowers it), and the conditions that hold there.
-Occurrence = tuple[Formula, bool, tuple[Formula, ...]]
 
 
+class Finding(NamedTuple):
+    place: Token
+    message: str
+    remedy: str
+
+
+@deep_recursion()
 def diagnostics(analysis: Analysis) -> list[Diagnostic]:
     """The errors of a text or, if it has none, the warnings in the text itself."""
     if analysis.errors:
         return analysis.errors
-    occurrences = list(_occurrences(analysis))
-    with deep_recursion():
-        findings = [
+    fuzzy = list(occurrences(axiom.formula for axiom in analysis.axioms.values()))
+    silenced = _silenced_lines(analysis)
+    warnings = {
+        place.diagnostic(message, remedy, "warning")
+        for place, message, remedy in (
             *_unused(analysis),
-            *_empty_exists(analysis, occurrences),
-            *_unopposed(analysis, occurrences),
-        ]
-    shown = {
-        span.diagnostic(message, remedy, "warning")
-        for span, message, remedy in findings
-        if span.source is analysis.source and not SILENCER.search(span.source.line(span.line))
+            *_empty_exists(analysis, fuzzy),
+            *_unopposed(analysis, fuzzy),
+        )
+        if place.source is analysis.source and place.line not in silenced
     }
-    return sorted(shown, key=lambda warning: (warning.line, warning.column))
+    return sorted(warnings, key=lambda warning: (warning.line, warning.column))
+
+
+def _silenced_lines(analysis: Analysis) -> set[int]:
+    """A comment covers its whole statement, because `nesy fmt` may break the line that it ends."""
+    source, silenced = analysis.source, set[int]()
+    marked = {source.position(match.start())[0] for match in SILENCER.finditer(source.text)}
+    for statement in analysis.library.statements:
+        if statement.source is source:
+            lines = range(statement.line, source.position(statement.end)[0] + 1)
+            if not marked.isdisjoint(lines):
+                silenced.update(lines)
+    return silenced
 
 
 def _unused(analysis: Analysis) -> Iterator[Finding]:
     used = set(analysis.signature.references.values())
     for kind, name in _names(analysis):
         if name not in used and not name.value.startswith("_"):
-            yield name, f"the {kind} {name.cited} is never used", "Remove it, or start its name with `_`."
+            yield Finding(
+                name, f"the {kind} {name.cited} is never used", "Remove it, or start its name with `_`."
+            )
 
 
 def _names(analysis: Analysis) -> Iterator[tuple[str, Token]]:
@@ -54,36 +73,13 @@ def _names(analysis: Analysis) -> Iterator[tuple[str, Token]]:
     yield from (("variable", name) for name in analysis.checker.quantifiers.binders)
 
 
-def _occurrences(analysis: Analysis) -> Iterator[Occurrence]:
-    """Each fuzzy subformula of the axioms, once for each direction in which the loss moves it."""
-    pending: list[Occurrence] = [(axiom.formula, True, ()) for axiom in analysis.axioms.values()]
-    seen = set()
-    while pending:
-        node, raised, given = occurrence = pending.pop()
-        if node.crisp or (node, raised) in seen:
-            continue
-        seen.add((node, raised))
-        yield occurrence
-        match node:
-            case Not(operand):
-                pending.append((operand, not raised, given))
-            case Implies(premise, conclusion):
-                pending += [(premise, not raised, given), (conclusion, raised, (*given, premise))]
-            case Iff(left, right):
-                pending += [(side, way, given) for side in (left, right) for way in (True, False)]
-            case Quantifier(guard=guard, body=body):
-                pending.append((body, raised, (*given, guard)))
-            case And(operands) | tree.Or(operands):
-                pending += [(operand, raised, given) for operand in operands]
-
-
-def _empty_exists(analysis: Analysis, occurrences: list[Occurrence]) -> Iterator[Finding]:
-    for node, raised, given in occurrences:
-        if not (raised and isinstance(node, Quantifier) and node.kind == "exists"):
+def _empty_exists(analysis: Analysis, fuzzy: list[Occurrence]) -> Iterator[Finding]:
+    for node, raised, given, _ in fuzzy:
+        if not (raised and isinstance(node, Quantifier) and node.kind == "exists") or node.guard is TRUE:
             continue
         witnessed = any(_witnesses(each, node) for each in _conjuncts(*given))
-        if not (node.guard is TRUE or witnessed or _solves_for_digits(node) or _facts_suffice(node)):
-            yield (
+        if not (witnessed or _solves_for_digits(node) or _facts_suffice(node)):
+            yield Finding(
                 analysis.checker.quantifiers.written[node].keyword,
                 "this `exists` is false, with no gradient, wherever its guard admits no tuple",
                 "Skip those cases with an outer `where (exists ...: guard)`, or, if there are none, "
@@ -106,11 +102,9 @@ def _facts_suffice(exists: Quantifier) -> bool:
         return False
     if Counter(guard.arguments) != Counter(guard.free):  # distinct variables, and nothing else
         return False
-    outer = {
-        index: type_of(term) for index, term in enumerate(guard.arguments) if term not in exists.variables
-    }
+    outer = [index for index, term in enumerate(guard.arguments) if term not in exists.variables]
     covered = {tuple(fact[index] for index in outer) for fact in guard.symbol.table}
-    return len(covered) == math.prod(len(getattr(sort, "members", None) or ()) for sort in outer.values())
+    return len(covered) == math.prod(len(guard.symbol.sorts[index].members or ()) for index in outer)
 
 
 def _conjuncts(*formulas: Formula) -> set[Formula]:
@@ -132,12 +126,33 @@ def _witnesses(condition: Formula, exists: Formula) -> bool:
     return False
 
 
-def _unopposed(analysis: Analysis, occurrences: list[Occurrence]) -> Iterator[Finding]:
-    moves = {(node.symbol.name, raised) for node, raised, _ in occurrences if isinstance(node, Atom)}
-    for name in analysis.signature.symbols:
-        if (name, True) in moves and (name, False) not in moves:
-            yield (
-                analysis.signature.statements[name].name,
-                f"nothing pushes `{name}` down, so making it true everywhere satisfies the axioms",
-                "Say where it is false. If `nesy.softmax` grounds it, end the line with `# nesy: ignore`.",
-            )
+def _unopposed(analysis: Analysis, fuzzy: list[Occurrence]) -> Iterator[Finding]:
+    """The file cannot show what grounds a pred, so those that look like a softmax or a comparison pass."""
+    atoms = ((each.formula, each) for each in fuzzy if isinstance(each.formula, Atom))
+    suspects = {atom.symbol for atom, each in atoms if not (_picks_a_class(atom, each) or _compares(atom))}
+    for pred in only_raised(fuzzy) & suspects:
+        yield Finding(
+            analysis.signature.statements[pred.name].name,
+            f"nothing pushes `{pred.name}` down, so making it true everywhere satisfies the axioms",
+            "Say where it is false. If a softmax or another loss does, end the line with `# nesy: ignore`.",
+        )
+
+
+def _picks_a_class(atom: Atom, occurrence: Occurrence) -> bool:
+    """Whether it asks for one member of its last sort in each row, as `isOf(x, label(x))` does."""
+    types = atom.symbol.arguments
+    if len(types) < 2 or not isinstance(types[-1], Sort) or types[-1] in types[:-1]:
+        return False
+    *row, last = atom.arguments
+    of_row = {variable for term in row for variable in term.free}
+    if isinstance(last, tree.Apply) or not of_row <= occurrence.universal:
+        return True
+    conditions = _conjuncts(*occurrence.given)
+    equalities = (each for each in conditions if isinstance(each, tree.Compare) and each.operator == "==")
+    fixed = of_row.union(*(equality.free for equality in equalities))
+    return last.free & occurrence.universal <= fixed
+
+
+def _compares(atom: Atom) -> bool:
+    """A fuzzy comparison such as `close(Real, Real)` is fixed, and its arguments learn."""
+    return len(atom.arguments) > 1 and not atom.symbol.sorts

@@ -50,9 +50,8 @@ def _divide(members: list[Synset], children: list[Synset], narrower: "nx.DiGraph
     sizes = {child: sum(sense in below for sense in members) for child, below in covered.items()}
     groups: Groups = defaultdict(list)
     for sense in members:
-        groups[max((child for child in covered if sense in covered[child]), key=sizes.__getitem__)].append(
-            sense
-        )
+        above = (child for child in covered if sense in covered[child])
+        groups[max(above, key=sizes.__getitem__)].append(sense)
     return {_narrowest(child, set(part), narrower): part for child, part in groups.items()}
 
 

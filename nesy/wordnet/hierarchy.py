@@ -10,7 +10,7 @@ from nltk.corpus.reader.wordnet import Synset
 
 from nesy.errors import NesyError, did_you_mean, printable
 from nesy.language.source import Source
-from nesy.language.tokens import quote
+from nesy.logic.spelling import quote
 from nesy.tools.formatter import format_source
 from nesy.wordnet.grouping import macroclasses
 from nesy.wordnet.lexicon import Lexicon, installed_lexicon, words

@@ -100,6 +100,8 @@ CASES = [
     (f"{ALL}: 0 < x §< 3", "do not chain"),
     (f"{ALL}: p(x) <-> p(x) §<-> p(x)", "does not chain"),
     (f"{ALL}: label(x) §in Class", "only binds"),
+    (f"{ALL} where x > 0§, x < 3: p(x)", "one formula|with `and`"),
+    ("axiom a: forall x in §0..3: p(x)", "name of a sort|sort Digit = 0..9"),
     (f"{ALL}: p(x)§;", "Leave it out"),
     (f"{ALL}§. p(x)", "`:`"),
     (f"{ALL} §p(x)", "expected `where`, `:` or `,`"),

@@ -9,6 +9,7 @@ from lark import Lark
 from nesy.knowledge import parse, quote
 from nesy.language.parser import GRAMMAR
 from nesy.logic import tree
+from nesy.logic.printing import show
 from nesy.logic.symbols import Numeric
 from nesy.logic.tree import Cast, Constant, Quantifier, Truth, Twin, Var, type_of, walk
 
@@ -163,11 +164,14 @@ def test_tables_are_coded_by_position():
 
 
 def test_names_are_normalised_as_python_normalises_keyword_arguments():
-    assert list(parse("param \u00b5 = 1  param cafe\u0301 = 2  param नमस्ते = 3").params) == [
-        "\u03bc",
-        "café",
-        "नमस्ते",
-    ]
+    kb = parse("param \u00b5 = 1  param cafe\u0301 = 2  param नमस्ते = 3")
+    assert list(kb.params) == ["\u03bc", "café", "नमस्ते"]
+
+
+def test_members_are_printed_as_they_are_written():
+    text = 'odd("café noir") and odd("in")'
+    (formula,) = formulas(f'{text}  sort Odd = {{"café noir", "in"}}  pred odd(Odd)')
+    assert show(formula) == text
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)

@@ -96,6 +96,12 @@ def test_members_that_differ_from_the_datas_are_named():
         parse("sort Class = {zebar, bat}", members={"Class": ["bat", "zebra"]})
 
 
+@pytest.mark.parametrize("names", ["zebra", [0, 1]])
+def test_members_must_be_a_list_of_strings(names):
+    with pytest.raises(KBError, match="not a list of strings"):
+        parse("sort Class", members={"Class": names})
+
+
 def test_an_extension_takes_the_knowledge_base_for_its_includes(write):
     more = write(more='include "gone.kb"  param th = 9  param extra = 1  axiom b: exists c in Class: p(c)')
     kb = parse(BASE).extended(more).extended(text="sort Class = {x}")

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from nesy.language.source import Source
-from nesy.language.tokens import FOREIGN, KEYWORDS, OPERATORS, PUNCTUATION, SYMBOLS, scan
+from nesy.language.tokens import FOREIGN, OPERATORS, PUNCTUATION, SYMBOLS, scan
+from nesy.logic.spelling import KEYWORDS
 
 EVERYTHING = """
 sort Step  sort Other  sort Level = -2..2  sort Kind = {plain, "blue+whale", "in",}

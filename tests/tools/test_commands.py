@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nesy.cli import main
-from nesy.language.includes import BUNDLED
+from nesy.language.locating import BUNDLED
 
 PETS = "sort Pet  rel fed(Pet)  pred happy(Pet)  axiom care: forall x in Pet: happy(x) <-> fed(x)"
 
@@ -118,6 +118,16 @@ def test_fit_takes_sizes_from_the_data_and_shows_the_tables(nesy):
     assert (status, "pred happy(Pet) holds for 1 of 2" in output) == (0, True)
 
 
+def test_fit_warns_of_a_table_that_can_only_rise(nesy):
+    Path("one.kb").write_text("sort A = 0..1  sort C = {c, d}  pred p(A, C)  axiom a: forall x in A: p(x, c)")
+    assert "warning: nothing pushes `p` down" in nesy("fit", "one.kb", "--steps", "1")[1]
+
+
+def test_a_folder_without_files_is_named_as_such(nesy):
+    Path("empty").mkdir()
+    assert "empty: error: this folder has no .kb file" in nesy("check", "empty")[1]
+
+
 @pytest.mark.parametrize(
     ("command", "status", "words"),
     [
@@ -127,6 +137,7 @@ def test_fit_takes_sizes_from_the_data_and_shows_the_tables(nesy):
         ("fit smokers --steps 1 --semantics log --set alpha=3", 0, "alpha=3"),
         ("compile pets.kb --set p_forall=0", 2, "p_forall"),
         ("compile pets.kb --set p_foral=3", 2, "Did you mean `p_forall`?"),
+        ("compile pets.kb --set p_forall=2,5", 2, "takes a number"),
         ("compile pets.kb --size Pets=3", 2, "Did you mean `Pet`?"),
         ("compile pets.kb --size Pet=-3", 2, "Image=64"),
         ("eval pets.kb", 1, "fed"),

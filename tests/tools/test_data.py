@@ -138,6 +138,13 @@ def test_the_members_of_a_range_may_head_a_matrix(tmp_path):
     assert data["p"].tolist() == [[0, 1], [1, 0.5]]
 
 
+def test_a_note_under_a_table_is_no_member(folder):
+    data = folder(
+        dict.fromkeys(FOLDER) | {"likes.csv": "Person,Food,likes\nann,kale,1\n\nSource: a survey\n"}
+    )
+    assert data.members == {"Person": ("ann",)}
+
+
 def test_a_whole_number_names_one_member_with_or_without_a_point(folder):
     data = folder(dict.fromkeys(FOLDER) | {"knows.csv": "Person,Person\n1,0.0\n0,1.0\n"})
     assert data.members == {"Person": ("0", "1")}

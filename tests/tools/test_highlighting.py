@@ -7,7 +7,8 @@ from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 
 import nesy.editor
 from nesy.editor.lexer import KBLexer
-from nesy.language.tokens import BUILTINS, KEYWORDS, OPERATORS, SYMBOLS
+from nesy.language.tokens import BUILTINS, OPERATORS, SYMBOLS
+from nesy.logic.spelling import KEYWORDS
 from tests.language.texts import SOUND
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from nesy.language.analysis import Analysis
+from nesy.tools.formatter import format_source
 from nesy.tools.lint import diagnostics
 from tests.language.texts import source
 
@@ -20,10 +21,8 @@ def test_unused_names_of_every_kind():
 
 
 def test_the_same_formula_twice_does_not_make_a_variable_unused():
-    assert (
-        warnings(BALANCED + "def d(x: A) = forall y in A: r(x, y)  axiom a: forall x, y in A: d(y) or d(x)")
-        == []
-    )
+    text = "def d(x: A) = forall y in A: r(x, y)  axiom a: forall x, y in A: d(y) or d(x)"
+    assert warnings(BALANCED + text) == []
 
 
 @pytest.mark.parametrize(
@@ -42,9 +41,8 @@ def test_the_same_formula_twice_does_not_make_a_variable_unused():
     ],
 )
 def test_an_exists_that_its_guard_may_leave_empty(formula, warned):
-    assert ["guard admits no tuple" in each for each in warnings(f"{BALANCED} axiom a: {formula}")] == [
-        True
-    ] * warned
+    found = warnings(f"{BALANCED} axiom a: {formula}")
+    assert ["guard admits no tuple" in each for each in found] == [True] * warned
 
 
 @pytest.mark.parametrize(
@@ -55,8 +53,30 @@ def test_a_pred_that_nothing_pushes_down(formula, warned):
     assert ["pushes `q` down" in each for each in warnings(f"pred q  axiom a: {formula}")] == [True] * warned
 
 
-def test_a_comment_silences_its_line():
-    assert warnings("pred q  # nesy: ignore\naxiom a: q") == []
+@pytest.mark.parametrize(
+    ("formula", "warned"),
+    [
+        ("forall x in A: q(x, label(x))", False),
+        ("forall x in A: exists c in C: q(x, c)", False),
+        ("forall x in A, c in C where label(x) == c: q(x, c)", False),
+        ("forall c in C: exists x in A: q(x, c)", False),
+        ("forall x in A: close(x / 2, 1)", False),
+        ("forall x in A, c in C where has(x, c): q(x, c)", True),
+        ("not exists x in A, c in C: not q(x, c)", True),
+        ("(forall x in A, c in C: q(x, c)) and forall x in A: exists c in C: q(x, c)", True),
+        ("forall x in A: exists y in A: knows(x, y)", True),
+    ],
+)
+def test_what_a_softmax_or_a_comparison_would_ground_needs_no_push_down(formula, warned):
+    symbols = "func label(A): C  rel has(A, C)  pred q(A, C)  pred knows(A, A)  pred close(Real, Real)"
+    found = warnings(f"sort A  sort C  {symbols}  axiom a: {formula}")
+    assert any("nothing pushes" in each for each in found) == warned
+
+
+def test_a_comment_silences_its_statement_however_it_is_laid_out():
+    formula = f"forall x in A: exists y in A where {' and '.join(['r(x, y)'] * 9)}: p(y)"
+    text = f"{BALANCED}axiom a: {formula}  # nesy: ignore\nsort B"
+    assert warnings(text) == warnings(format_source(source(text))) == ["the sort `B` is never used"]
 
 
 def test_an_included_file_is_not_warned_about(tmp_path):

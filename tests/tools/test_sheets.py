@@ -1,5 +1,6 @@
 import pytest
 
+from nesy.data.lists import read_list
 from nesy.data.sheets import SheetError, read_sheet
 
 CLEAN = "class,striped,size\nzebra,1,0.5\ncafé,0,1234.5\n"
@@ -59,3 +60,20 @@ def test_other_cells_settle_the_decimal_mark(read):
 def test_a_cell_that_is_no_clear_number_is_named(read, cell, message):
     with pytest.raises(SheetError, match=f"table.csv:4, column 2: .*{message}"):
         read(f"a;b;c\n\nw;1;1\nx;{cell};1\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"blue whale\n747 jet",
+        b"\xef\xbb\xbfblue whale \r\n\r\n747 jet\r\n",
+        "blue whale\n747 jet\n".encode("utf-16"),
+        b'# ours\nClass name;\n"blue whale";\n747 jet;\n;\n',
+        b"  1\tblue whale\n  2\t747 jet\n",
+        b"0,blue whale\n1,747 jet\n",
+        b"1. blue whale\n2. 747 jet\n",
+    ],
+)
+def test_lists_as_people_save_them(tmp_path, content):
+    (tmp_path / "list.txt").write_bytes(content)
+    assert [entry.name for entry in read_list(tmp_path / "list.txt")] == ["blue whale", "747 jet"]

@@ -3,7 +3,6 @@ from typer.testing import CliRunner
 
 import nesy
 from nesy.cli.app import app
-from nesy.data.lists import read_list
 
 
 @pytest.fixture
@@ -33,29 +32,11 @@ def test_a_file_ready_for_training_is_written_once(wordnet, tmp_path):
 
 
 def test_listing_senses(wordnet):
-    assert (
-        "seal\n    seal.n.01: a seal/stamp\n  * seal.n.02: a seal/animal\n" in wordnet("--list-senses").stdout
-    )
+    listed = wordnet("--list-senses").stdout
+    assert "seal\n    seal.n.01: a seal/stamp\n  * seal.n.02: a seal/animal\n" in listed
 
 
 def test_wrong_calls_and_files(wordnet):
     assert wordnet("--sense", "seal").exit_code == 2
     assert "classes.txt:3: `lion` is already at" in str(wordnet(classes="lion\n\nlion\n").exception)
     assert "no class name" in str(wordnet(classes="\n").exception)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        b"blue whale\n747 jet",
-        b"\xef\xbb\xbfblue whale \r\n\r\n747 jet\r\n",
-        "blue whale\n747 jet\n".encode("utf-16"),
-        b'# ours\nClass name;\n"blue whale";\n747 jet;\n;\n',
-        b"  1\tblue whale\n  2\t747 jet\n",
-        b"0,blue whale\n1,747 jet\n",
-        b"1. blue whale\n2. 747 jet\n",
-    ],
-)
-def test_lists_as_people_save_them(tmp_path, content):
-    (tmp_path / "list.txt").write_bytes(content)
-    assert [entry.name for entry in read_list(tmp_path / "list.txt")] == ["blue whale", "747 jet"]

@@ -32,29 +32,19 @@ def test_the_order_of_the_classes_changes_nothing():
 
 
 def test_a_stray_class_does_not_lump_the_others_together():
-    assert derive_hierarchy([*MAMMALS, "hammer"]).macro == derive_hierarchy(MAMMALS).macro | {
-        "hammer": "artifact"
-    }
+    expected = derive_hierarchy(MAMMALS).macro | {"hammer": "artifact"}
+    assert derive_hierarchy([*MAMMALS, "hammer"]).macro == expected
 
 
 def test_a_macroclass_with_most_classes_is_divided_unless_each_would_be_alone():
-    assert derive_hierarchy(["lion", "tiger", "wolf", "zebra"]).macroclasses == [
-        "canine",
-        "feline",
-        "ungulate",
-    ]
+    divided = derive_hierarchy(["lion", "tiger", "wolf", "zebra"])
+    assert divided.macroclasses == ["canine", "feline", "ungulate"]
     assert derive_hierarchy(["lion", "wolf", "zebra"]).macroclasses == ["carnivore", "ungulate"]
 
 
 def test_a_class_may_be_broader_than_others():
-    classes = ["carnivore", "lion", "tiger", "wolf", "zebra"]
-    assert list(derive_hierarchy(classes).macro.values()) == [
-        "carnivore",
-        "feline",
-        "feline",
-        "canine",
-        "ungulate",
-    ]
+    macro = derive_hierarchy(["carnivore", "lion", "tiger", "wolf", "zebra"]).macro
+    assert list(macro.values()) == ["carnivore", "feline", "feline", "canine", "ungulate"]
 
 
 @pytest.mark.parametrize(("at_least", "count"), [(1, 4), (5, 5), (99, 7)])
@@ -93,15 +83,10 @@ def test_what_cannot_be_placed_is_named_and_stands_alone():
 
 def test_overrides():
     classes = [*MAMMALS, "046.Gadwall", "Eastern_Pewit", "Western_Pewit"]
-    senses = derive_hierarchy(
-        classes, senses={"seal": "seal.n.01", "gadwall": "duck", "pewit": "gull"}
-    ).senses
-    assert [senses[name] for name in ["seal", *classes[-3:]]] == [
-        "seal.n.01",
-        "duck.n.01",
-        "gull.n.01",
-        "gull.n.01",
-    ]
+    overrides = {"seal": "seal.n.01", "gadwall": "duck", "pewit": "gull"}
+    senses = derive_hierarchy(classes, senses=overrides).senses
+    chosen = [senses[name] for name in ["seal", *classes[-3:]]]
+    assert chosen == ["seal.n.01", "duck.n.01", "gull.n.01", "gull.n.01"]
 
 
 @pytest.mark.parametrize(
