@@ -9,7 +9,7 @@ from torch import Tensor
 from nesy.knowledge import parse
 from nesy.logic.tree import Atom, Not, Truth
 from nesy.planner.lookups import ready_name
-from nesy.planner.nodes import Table
+from nesy.planner.nodes import Tabulated
 from nesy.planner.program import Output
 from nesy.result import Result
 from nesy.runtime.batches import Batch
@@ -35,7 +35,7 @@ class ExportedTheory(Theory):
                 nodes[ready_name(symbol, negated=True, gradient=True)] = Not(table.node)
                 nodes[ready_name(symbol, negated=False, gradient=False)] = Truth(table.node)
             label = f"`{symbol.name}`"
-            outputs += [Output(name, Table(table.variables, node), label) for name, node in nodes.items()]
+            outputs += [Output(name, Tabulated(table.variables, node), label) for name, node in nodes.items()]
         self._tables = Batch(outputs, lambda table, _: table)
 
     def _evaluate(self, groundings: Mapping[str, Any]) -> Result:

@@ -107,6 +107,8 @@ class Result:
 
     def report(self, worst: int = 3) -> Report:
         """Per axiom: truth, tuples admitted, share classically true, and its `worst` tuples."""
+        if worst < 0:
+            raise ValueError(f"`worst` is how many tuples to list, but is {worst}")
         restore(self._call)
         with torch.no_grad():
             axioms = findings(self._call, self._compiled, self.truth, self.value, worst)

@@ -42,9 +42,8 @@ class Bound(nn.Module):
         }
         for store in stores.values():
             store.pop(key, None)
-        next(store for kind, store in stores.items() if isinstance(grounding.source, kind))[key] = (
-            grounding.source
-        )
+        store = next(store for kind, store in stores.items() if isinstance(grounding.source, kind))
+        store[key] = grounding.source
         self._non_persistent_buffers_set.add(key)  # data moves with the theory, but is no part of its state
 
     def given(self) -> dict[str, Any]:
@@ -125,7 +124,7 @@ class Theory(nn.Module):
     def bind(self, /, **groundings: Any) -> Self:
         """Groundings and params for every later call. Modules and parameters become the theory's own."""
         for name, given in groundings.items():
-            Inputs(self.kb.declarations, {name: given})
+            Inputs(self.kb.declarations, {name: given})  # raises, before anything is bound
         for name, given in groundings.items():
             self.groundings.put(name, given)
         return self

@@ -145,12 +145,12 @@ class Chain:
     def count(self) -> Tensor:
         return (_count(self.links, self.sources) if self._counts is None else self._counts).view(self.shape)
 
-    def over(self, owners: tuple[int, ...]) -> "ChainNetwork":
-        return ChainNetwork(self, owners)
+    def over(self, owners: tuple[int, ...]) -> "_ChainedSum":
+        return _ChainedSum(self, owners)
 
 
 @dataclass(frozen=True)
-class ChainNetwork:
+class _ChainedSum:
     """Each factor has the dims of the target, then that of the variable which `owners` names."""
 
     chain: Chain

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from nesy.kernels.basics import Dims, Number, cheap_to_read, widest
 from nesy.kernels.folds import sum_groups
-from nesy.kernels.rings import SUMS, Network
+from nesy.kernels.rings import SUMS, Summation
 
 EXACT_IN_SINGLE = 1 << 24
 
@@ -18,10 +18,12 @@ class Counting:
             return int(mask.count_nonzero())
         return mask.sum(dims, dtype=widest(mask)) if dims else mask.to(widest(mask))
 
-    def total_of_product(self, network: Network, *masks: Tensor) -> Number:
+    def total_of_product(self, summation: Summation, *masks: Tensor) -> Number:
         wide = widest(masks[0])
-        exact = torch.float32 if cheap_to_read(masks[0]) and network.tuples(masks) < EXACT_IN_SINGLE else wide
-        found = network(SUMS, [mask.to(exact) for mask in masks])
+        exact = (
+            torch.float32 if cheap_to_read(masks[0]) and summation.tuples(masks) < EXACT_IN_SINGLE else wide
+        )
+        found = summation(SUMS, [mask.to(exact) for mask in masks])
         return found.item() if not found.ndim and cheap_to_read(found) else found.to(wide)
 
     def fold(self, totals: Tensor, dims: Dims) -> Tensor:

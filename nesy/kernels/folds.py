@@ -93,11 +93,8 @@ class _LogSumExp(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         x, peak = ctx.saved_tensors
         weights = (x - peak).mul_(ctx.alpha).exp_()
-        return (
-            weights * (grad.reshape(ctx.kept) / _or_one(weights.sum(ctx.dims, keepdim=True))),
-            None,
-            None,
-        )
+        scale = grad.reshape(ctx.kept) / _or_one(weights.sum(ctx.dims, keepdim=True))
+        return weights * scale, None, None
 
 
 def log_sum_exp(x: Tensor, dims: Dims, alpha: float = 1) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from nesy.kernels.basics import Dims, widest
-from nesy.kernels.rings import SUMS, Network, Ring
+from nesy.kernels.rings import SUMS, Ring, Summation
 
 
 def _plus(ring: Ring, *terms: Tensor) -> Tensor:
@@ -72,7 +72,7 @@ class Order:
             ends.append(_running_sums(ring, terms.flip(-1)).index_select(-1, self.high))
         return _plus(ring, *ends)
 
-    def over(self, along_keys: int) -> Network:
+    def over(self, along_keys: int) -> Summation:
         return _OrderedSum(self, along_keys)
 
 

@@ -26,7 +26,7 @@ class Ring:
 SUMS = Ring(0.0, 1.0, torch.mul, torch.sum, sum_groups, torch.matmul)
 
 
-class Network(Protocol):
+class Summation(Protocol):
     """Sums the product of some factors over some of their dims."""
 
     def __call__(self, ring: Ring, factors: Sequence[Tensor]) -> Tensor: ...

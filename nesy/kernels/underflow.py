@@ -16,7 +16,7 @@ from nesy.kernels.chunks import in_chunks
 from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp, log_sum_exp_groups
 from nesy.kernels.indexing import pick
 from nesy.kernels.literals import log
-from nesy.kernels.rings import SUMS, Network, Ring
+from nesy.kernels.rings import SUMS, Ring, Summation
 
 MARGIN = 1e8  # of a sum over all that underflow can have taken from it
 REDO_CELLS = 1 << 18
@@ -44,9 +44,9 @@ def _float_type(factors: Sequence[Tensor], tuples: float) -> torch.dtype:
     return widest(factors[0]) if wide else torch.float32
 
 
-def norm_of_products(network: Network, factors: Sequence[Tensor], p: float) -> Tensor:
+def norm_of_products(summation: Summation, factors: Sequence[Tensor], p: float) -> Tensor:
     """(Σ Π fᵢ^p)^(1/p), for factors in [0, 1] or boolean."""
-    tuples = network.tuples(factors)
+    tuples = summation.tuples(factors)
     result = _float_type(factors, tuples)
     for dtype in _precisions(factors, tuples):
         distinct = {id(factor): factor for factor in factors}
@@ -54,39 +54,42 @@ def norm_of_products(network: Network, factors: Sequence[Tensor], p: float) -> T
             key: f.to(dtype) if f.dtype == torch.bool else in_type(f, dtype) ** p
             for key, f in distinct.items()
         }
-        sums = network(SUMS, [lifted[id(factor)] for factor in factors])
+        sums = summation(SUMS, [lifted[id(factor)] for factor in factors])
         if p == 1 and tuples < 1e12:
             return in_type(sums, result)
         floor = _floor(sums, tuples)
         if cheap_to_read(sums) and least(sums) >= floor:
             return in_type(sums.sqrt() if p == 2 else sums ** (1 / p), result)
         if (dtype == torch.float64 and p <= SAFE_P) or _trusted(
-            sums, floor, lambda: network(SUMS, [(f != 0).to(result) for f in factors])
+            sums, floor, lambda: summation(SUMS, [(f != 0).to(result) for f in factors])
         ):
             lost = sums < _floor(sums, 1)
             return torch.where(lost, 0.0, sums.masked_fill(lost, 1.0) ** (1 / p)).to(result)
-    return (network(LOGS, [log(f.to(dtype)) * p for f in factors]) / p).exp().to(result)
+    return (summation(LOGS, [log(f.to(dtype)) * p for f in factors]) / p).exp().to(result)
 
 
-def log_of_products(network: Network, factors: Sequence[Tensor], alpha: float) -> Tensor:
+def log_of_products(summation: Summation, factors: Sequence[Tensor], alpha: float) -> Tensor:
     """(1/α) log Σ exp(α Σ lᵢ), for factors that are logarithms or boolean."""
-    tuples = network.tuples(factors)
+    tuples = summation.tuples(factors)
     result = _float_type(factors, 0)
     peaks = [
-        None if f.dtype == torch.bool else finite_peak(f, network.summed(at)) for at, f in enumerate(factors)
+        None if f.dtype == torch.bool else finite_peak(f, summation.summed(at))
+        for at, f in enumerate(factors)
     ]
-    shift = reduce(torch.add, (network.placed(at, peak) for at, peak in enumerate(peaks) if peak is not None))
+    shift = reduce(
+        torch.add, (summation.placed(at, peak) for at, peak in enumerate(peaks) if peak is not None)
+    )
 
     def terms() -> Tensor:
         wide = _float_type(factors, tuples)
-        return network(SUMS, [(f if f.dtype == torch.bool else f != -math.inf).to(wide) for f in factors])
+        return summation(SUMS, [(f if f.dtype == torch.bool else f != -math.inf).to(wide) for f in factors])
 
     for dtype in _precisions(factors, tuples):
         lifted = [
             f.to(dtype) if peak is None else ((in_type(f, dtype) - peak) * alpha).exp()
             for f, peak in zip(factors, peaks, strict=True)
         ]
-        sums = network(SUMS, lifted)
+        sums = summation(SUMS, lifted)
         floor = _floor(sums, tuples)
         none_is_zero = least(sums) >= floor
         if none_is_zero or _trusted(sums, floor, terms):
@@ -94,7 +97,7 @@ def log_of_products(network: Network, factors: Sequence[Tensor], alpha: float) -
                 torch.add(shift, sums.log() if none_is_zero else log(sums), alpha=1 / alpha), result
             )
     logs = [f.to(dtype).log() if f.dtype == torch.bool else f.to(dtype) * alpha for f in factors]
-    return (network(LOGS, logs) / alpha).to(result)
+    return (summation(LOGS, logs) / alpha).to(result)
 
 
 def _log_matmul(a: Tensor, b: Tensor) -> Tensor:

@@ -18,11 +18,13 @@ MOST_SPAN = 1 << 62  # and int64 its partial sums, with as much slack again
 def chain(total: Total) -> Value | None:
     """Σ where Σ cᵢ·vᵢ = t of Π fᵢ(vᵢ) is a convolution, taken one variable at a time."""
     context = total.context
-    for conjunct in () if total.small else total.conjuncts:
+    if total.small:
+        return None
+    for conjunct in total.conjuncts:
         given = conjunct, total.unknowns, context.situation.fractional
         equation = linear(*given) or congruence(*given)
-        if equation is None or len(equation.coefficients) < 3 - equation.at_most:
-            continue
+        if equation is None or len(equation.coefficients) < (2 if equation.at_most else 3):
+            continue  # an equality in two variables is solved
         variables, coefficients = list(equation.coefficients), tuple(equation.coefficients.values())
         sizes = tuple(context.sizes[variable.sort] for variable in variables)
         others = (*total.without(conjunct), *total.factors)
@@ -60,7 +62,10 @@ def _chained(total: Total, conjunct: Formula, equation: Linear, steps: list[int]
         listed(axis.size for axis in own),
         frame.expanded(target, batch),
     ]
-    shape += ["at_most=True"] * equation.at_most + [f"modulus={equation.modulus}"] * bool(equation.modulus)
+    if equation.at_most:
+        shape.append("at_most=True")
+    if equation.modulus:
+        shape.append(f"modulus={equation.modulus}")
     partial_sums = frame.block.let(f"Chain({', '.join(shape)})", "chain", gradient=False)
     context.largest = max(context.largest, most(batch) * max(steps))
     total.record(
@@ -68,5 +73,5 @@ def _chained(total: Total, conjunct: Formula, equation: Linear, steps: list[int]
     )
     if not factors:
         return total.finish(frame.let(f"{partial_sums}.count()", "count", batch), own)
-    network = f"{partial_sums}.over({listed(owners)})"
-    return total.finish(total.call("total_of_product", (network, *factors), batch), own)
+    summation = f"{partial_sums}.over({listed(owners)})"
+    return total.finish(total.call("total_of_product", (summation, *factors), batch), own)

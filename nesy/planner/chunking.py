@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nesy.planner.code import Block, listed
 from nesy.planner.frames import Axis, Chunk, Value, most, named
-from nesy.planner.gathering import MASK_WEIGHT, gatherable, within
+from nesy.planner.gathering import MASK_WEIGHT, conjuncts_over, gatherable
 from nesy.planner.rules import Rule
 from nesy.planner.totals import Total
 
@@ -18,10 +18,9 @@ def _steps(total: Total, axes: Sequence[Axis], cells: int) -> dict[Axis, int]:
     outer = total.remaining(axes)
     outer_first = most(total.remaining(total.axes)) * most(axes) > MOST_PARTIAL_CELLS * cells
     while math.prod(steps.values()) > cells:
-        choices = [axis for axis in outer if outer_first and steps[axis] > 1] or [
-            a for a in axes if steps[a] > 1
-        ]
-        longest = max(choices, key=lambda axis: steps[axis] / (16 if axis is axes[-1] else 1))
+        divisible = [axis for axis in axes if steps[axis] > 1]
+        preferred = [axis for axis in divisible if outer_first and axis in outer]
+        longest = max(preferred or divisible, key=lambda axis: steps[axis] / (16 if axis is axes[-1] else 1))
         steps[longest] = -(-steps[longest] // 2)
     return {axis: step for axis, step in steps.items() if step < axis.most}
 
@@ -64,7 +63,7 @@ def chunked(total: Total, axes: Sequence[Axis], weight: int) -> Value:
 def chunk(total: Total) -> Value | None:
     context, frame = total.context, total.frame
     if axes := gatherable(total):
-        own = within(frame, total.conjuncts, axes)
+        own = conjuncts_over(frame, total.conjuncts, axes)
         weight = MASK_WEIGHT + context.weight(own, frame)
         if not context.fits(axes, weight, own):
             return chunked(total, axes, weight)

@@ -60,7 +60,10 @@ class Code:
 
     def name(self, hint: str) -> str:
         stem = re.sub(r"\W+", "_", unicodedata.normalize("NFKC", hint)).strip("_")[:40]
-        stem = (stem if stem.isidentifier() else "value") + "_" * (stem in self._reserved)
+        if not stem.isidentifier():
+            stem = "value"
+        elif stem in self._reserved:
+            stem += "_"
         name = stem
         while name in self._taken:
             self._repeats[stem] += 1
@@ -110,7 +113,9 @@ class Block:
         names = self._known[text] = tuple(map(self.code.name, hints))
         statement = Statement(names, text, self.code.section, named)
         self.statements.append(statement)
-        if not self.code.with_gradient.isdisjoint(statement.uses) if gradient is None else gradient:
+        if gradient is None:
+            gradient = not self.code.with_gradient.isdisjoint(statement.uses)
+        if gradient:
             self.code.with_gradient.update(names)
         return names
 
@@ -150,10 +155,10 @@ def _inline(statements: list[Statement], uses: Counter[str]) -> list[Statement]:
     for statement in statements:
         for name in statement.uses:
             source = waiting.get(name)
-            short = source and (
-                statement.text.rpartition(" = ")[2] == name or len(source.text + statement.text) < WIDTH
-            )
-            if source and short and source.section == statement.section:
+            if source is None or source.section != statement.section:
+                continue
+            only_renames = statement.text.rpartition(" = ")[2] == name
+            if only_renames or len(source.text + statement.text) < WIDTH:
                 statement.text = _replaced(statement.text, name, source.text)
                 moved.add(source)
         if not statement.named and uses[statement.targets[0]] == 1:

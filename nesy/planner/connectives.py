@@ -46,7 +46,18 @@ def truth_of(context: Context, node: Formula, frame: Frame) -> Value:
     value = context.value(node, frame)
     if not node.crisp:
         return value
-    return frame.pointwise("{}.to(dtype)" + ".log()" * context.normalizer.logarithmic, "truth", value)
+    text = "{}.to(dtype).log()" if context.normalizer.logarithmic else "{}.to(dtype)"
+    return frame.pointwise(text, "truth", value)
+
+
+def _selected(context: Context, node: And | Or, frame: Frame) -> Value:
+    """Its crisp operands either decide it, or leave it to the others."""
+    semantics, join = context.normalizer.semantics, all_of if isinstance(node, And) else any_of
+    crisp = context.value(join(operand for operand in node.operands if operand.crisp), frame)
+    fuzzy = context.value(join(operand for operand in node.operands if not operand.crisp), frame)
+    if isinstance(node, And):
+        return frame.pointwise(f"torch.where({{}}, {{}}, {_number(semantics.false)})", "truth", crisp, fuzzy)
+    return frame.pointwise(f"torch.where({{}}, {_number(semantics.true)}, {{}})", "truth", crisp, fuzzy)
 
 
 def connective(context: Context, node: Formula, frame: Frame) -> Value:
@@ -61,16 +72,7 @@ def connective(context: Context, node: Formula, frame: Frame) -> Value:
         case Operator(name, operands):
             return _call(context, frame, name, *(truth_of(context, operand, frame) for operand in operands))
         case And(operands) | Or(operands) if normalizer.crisp_selects and any(o.crisp for o in operands):
-            run = all_of if isinstance(node, And) else any_of
-            crisp, fuzzy = (
-                context.value(run(operand for operand in operands if operand.crisp is kind), frame)
-                for kind in (True, False)
-            )
-            semantics = normalizer.semantics
-            arms = (
-                f"{{}}, {_number(semantics.false)}" if run is all_of else f"{_number(semantics.true)}, {{}}"
-            )
-            return frame.pointwise(f"torch.where({{}}, {arms})", "truth", crisp, fuzzy)
+            return _selected(context, node, frame)
         case And(operands) | Or(operands):
             method = "conjunction" if isinstance(node, And) else "disjunction"
             in_order = _narrow_first(operands, frame) if normalizer.commutative else operands

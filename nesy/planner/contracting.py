@@ -10,7 +10,7 @@ from nesy.planner.chunking import chunked
 from nesy.planner.code import listed
 from nesy.planner.context import MATMUL_SPEEDUP
 from nesy.planner.frames import Axis, Value, expected, most, named, ordered
-from nesy.planner.gathering import within
+from nesy.planner.gathering import conjuncts_over
 from nesy.planner.operands import STEP_WEIGHT, Operand, operands_of
 from nesy.planner.rules import Rule
 from nesy.planner.totals import Total
@@ -96,9 +96,9 @@ def _contracted(total: Total, operands: Sequence[Operand], pairings: Sequence[Pa
         "".join(letter[axis] for axis in group) for group in (*(value.axes for value in values), outer)
     )
     path = listed(pairing.positions for pairing in pairings)
-    network = context.root.block.let(f'contraction("{",".join(inputs)}->{output}", {path})', "order")
+    summation = context.root.block.let(f'contraction("{",".join(inputs)}->{output}", {path})', "order")
     return total.finish(
-        total.call("total_of_product", (network, *(value.code for value in values)), outer), present
+        total.call("total_of_product", (summation, *(value.code for value in values)), outer), present
     )
 
 
@@ -124,7 +124,7 @@ def independent(total: Total) -> Value | None:
         )
     if not axes or len(axes) == len(total.axes):
         return None
-    first = tuple(within(total.frame, total.conjuncts, list(axes)))
+    first = tuple(conjuncts_over(total.frame, total.conjuncts, list(axes)))
     counts = (
         total.then(summed=frozenset(axes), conjuncts=first),
         total.then(summed=total.summed - axes, conjuncts=total.without(*first)),

@@ -1,7 +1,7 @@
 """Each node goes to the code for its kind, and each quantifier to the first rule that applies."""
 
 from nesy.logic.symbols import Numeric, Symbol
-from nesy.logic.tree import Formula, Node, Param, Setting, Term, type_of
+from nesy.logic.tree import And, Formula, Node, Param, Setting, Term, type_of
 from nesy.planner import (
     chaining,
     chunking,
@@ -17,7 +17,7 @@ from nesy.planner import (
 from nesy.planner.code import listed
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame, Value
-from nesy.planner.nodes import Aggregate, Aggregation, Count, Rows, Some, Table, and_operands
+from nesy.planner.nodes import Aggregate, Aggregation, Count, Rows, Some, Tabulated
 from nesy.planner.rows import rows
 from nesy.planner.totals import Total, dense
 from nesy.semantics import Maximum
@@ -57,8 +57,8 @@ class Planner(Context):
         """Source for one of the function's results."""
         if isinstance(node, Rows):
             return rows(self, node)
-        variables = node.variables if isinstance(node, Table) else ()
-        node = node.node if isinstance(node, Table) else node
+        variables = node.variables if isinstance(node, Tabulated) else ()
+        node = node.node if isinstance(node, Tabulated) else node
         frame = self.bind(self.root, variables)
         axes = [frame.axis[variable] for variable in variables]
         self.refuse_above(frame, axes, self.most_rows * 64)
@@ -107,18 +107,14 @@ class Planner(Context):
         kind = node.aggregation.kind
         example, aggregator = self.normalizer.aggregators[kind], self._aggregator(node.aggregation)
         inner = self.bind(frame, node.variables)
-        total = _plan(
-            Total(
-                self,
-                inner,
-                aggregator,
-                frozenset(inner.axis[variable] for variable in node.variables),
-                node.conjuncts + node.support,
-                and_operands(node.body) or (node.body,) if self.normalizer.splits[kind] else (node.body,),
-                _plan,
-                has_matmul=not isinstance(example, Maximum),
-            )
+        summed = frozenset(inner.axis[variable] for variable in node.variables)
+        conjuncts, has_matmul = node.conjuncts + node.support, not isinstance(example, Maximum)
+        factors = (
+            node.body.operands
+            if self.normalizer.splits[kind] and isinstance(node.body, And)
+            else (node.body,)
         )
+        total = _plan(Total(self, inner, aggregator, summed, conjuncts, factors, _plan, has_matmul))
         if not example.needs_count:
             return frame.pointwise(f"{aggregator}.mean({{}}, 1)", kind, total)
         count = self._count(Count(node.variables, node.conjuncts), frame, shown=False)

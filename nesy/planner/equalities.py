@@ -66,10 +66,8 @@ def group(total: Total) -> Value | None:
     for conjunct, outer, key in readings:
         if not isinstance(outer, Var) or type_of(key) is not outer.sort or outer in key.free:
             continue
-        axes, whole = (
-            frame.axes(key),
-            frame.axis[outer].kind == "sort" and context.sizes[outer.sort],
-        )
+        axes = frame.axes(key)
+        whole = frame.axis[outer].kind == "sort" and context.sizes[outer.sort]
         if whole and len(axes) == 1 and axes[0] in total.summed:
             source, groups = axes[0], frame.expanded(lookups.position(context, key, outer.sort, frame), axes)
             rows = rows_axis(axes, source.size, source.most, source.expected, joined=source.kind == "join")
@@ -89,7 +87,6 @@ def match(total: Total) -> Value | None:
     for conjunct in total.conjuncts:
         if not between_integers(conjunct, context.situation.fractional):
             continue
-        assert isinstance(conjunct, Compare)
         sides, axes = (conjunct.left, conjunct.right), frame.axes(conjunct)
         if (
             conjunct.operator == "=="

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from itertools import permutations
+from typing import TypeGuard
 
 from nesy.logic.symbols import Numeric, Sort
 from nesy.logic.tree import (
@@ -73,7 +74,7 @@ def _expand(term: Term, scale: int, unknowns: Collection[Var]) -> list[tuple[int
     return [(scale, term)]
 
 
-def between_integers(conjunct: Formula, fractional: Collection[str]) -> bool:
+def between_integers(conjunct: Formula, fractional: Collection[str]) -> TypeGuard[Compare]:
     """Members count as integers: they are coded as such."""
     return (
         isinstance(conjunct, Compare)
@@ -84,11 +85,7 @@ def between_integers(conjunct: Formula, fractional: Collection[str]) -> bool:
 
 def linear(conjunct: Formula, unknowns: Collection[Var], fractional: Collection[str]) -> Linear | None:
     """The conjunct as linear in those unknowns that it uses only linearly."""
-    if (
-        not isinstance(conjunct, Compare)
-        or conjunct.operator == "!="
-        or not between_integers(conjunct, fractional)
-    ):
+    if not between_integers(conjunct, fractional) or conjunct.operator == "!=":
         return None
     sign = -1 if conjunct.operator[0] == ">" else 1
     parts = _expand(conjunct.left, sign, unknowns) + _expand(conjunct.right, -sign, unknowns)
@@ -106,11 +103,7 @@ def linear(conjunct: Formula, unknowns: Collection[Var], fractional: Collection[
 
 def congruence(conjunct: Formula, unknowns: Collection[Var], fractional: Collection[str]) -> Linear | None:
     """A conjunct `sum % m == r` for a constant m, as in a checksum."""
-    if (
-        not isinstance(conjunct, Compare)
-        or conjunct.operator != "=="
-        or not between_integers(conjunct, fractional)
-    ):
+    if not between_integers(conjunct, fractional) or conjunct.operator != "==":
         return None
     for side, rest in permutations((conjunct.left, conjunct.right), 2):
         match side:
@@ -123,15 +116,11 @@ def congruence(conjunct: Formula, unknowns: Collection[Var], fractional: Collect
 
 def slacks(conjunct: Formula, fractional: Collection[str]) -> list[Term]:
     """Integers that are all at least 0 exactly where the conjunct holds, if it is an inequality."""
-    if (
-        not isinstance(conjunct, Compare)
-        or conjunct.operator in ("==", "!=")
-        or not between_integers(conjunct, fractional)
-    ):
+    if not between_integers(conjunct, fractional) or conjunct.operator in ("==", "!="):
         return []
     sides = conjunct.left, conjunct.right
     lesser, greater = sides if conjunct.operator[0] == "<" else sides[::-1]
-    room = [(1, greater), (-1, integer(len(conjunct.operator) % 2))]
+    room = [(1, greater), (-1, integer(1 if conjunct.operator in ("<", ">") else 0))]
     if isinstance(lesser, Builtin) and lesser.name == "abs":
         return [_sum([*room, (sign, lesser.arguments[0])]) for sign in (1, -1)]
     return [_sum([*room, (-1, lesser)])]
@@ -147,7 +136,7 @@ def constant_sum(a: Term, b: Term) -> int | None:
     return sum(scale * int(term.value) for term, scale in scales.items() if isinstance(term, Constant))
 
 
-def within(term: Term, sort: Sort) -> tuple[Formula, Formula]:
+def inside_sort(term: Term, sort: Sort) -> tuple[Formula, Formula]:
     end = integer(sort.members.stop) if isinstance(sort.members, range) else Size(sort)
     return Compare(">=", term, integer(sort.low)), Compare("<", term, end)
 
@@ -167,7 +156,7 @@ def solution(
             value = _sum([*_expand_all(equation.target, scale), *others])
             if type_of(value) is variable.sort:
                 return variable, value, ()
-            return variable, Cast(value, variable.sort), within(value, variable.sort)
+            return variable, Cast(value, variable.sort), inside_sort(value, variable.sort)
     return None
 
 

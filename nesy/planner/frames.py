@@ -77,8 +77,10 @@ class Frame:
 
     def outside_chunks(self) -> Frame:
         """The innermost frame whose code runs once."""
-        outer = self.parent.outside_chunks() if self.parent else self
-        return outer if self.parent and (isinstance(self, Chunk) or outer is not self.parent) else self
+        if self.parent is None:
+            return self
+        outer = self.parent.outside_chunks()
+        return outer if isinstance(self, Chunk) or outer is not self.parent else self
 
     def pull(self, value: Value, hint: str) -> Value:
         """A value of the parent, along this frame's axes."""
@@ -94,7 +96,8 @@ class Frame:
         order = [value.axes.index(axis) for axis in axes if axis in value.axes]
         text = value.code
         if order != sorted(order):
-            order += [len(order)] * vector
+            if vector:
+                order.append(len(order))
             text += ".T" if len(order) == 2 else f".permute({', '.join(map(str, order))})"
         index = [":" if axis in value.axes else "None" for axis in axes]
         while index and index[-1] == ":":
@@ -121,7 +124,7 @@ class Frame:
         text = self.aligned(value, axes, vector)
         if all(axis in value.axes for axis in axes):
             return text
-        sizes = [*(axis.size for axis in axes), *["-1"] * vector]
+        sizes = [axis.size for axis in axes] + (["-1"] if vector else [])
         return self.block.let(f"{text}.expand({', '.join(sizes)})", self.block.code.stem(value.code))
 
 

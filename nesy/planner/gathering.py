@@ -41,7 +41,8 @@ def admitted_rows(frame: Frame, mask: Value) -> Regrouped:
     return regrouped(frame, rows, dict(zip(axes, columns, strict=True)), ascending=len(axes) == 1)
 
 
-def within(frame: Frame, conjuncts: Sequence[Formula], axes: Sequence[Axis]) -> list[Formula]:
+def conjuncts_over(frame: Frame, conjuncts: Sequence[Formula], axes: Sequence[Axis]) -> list[Formula]:
+    """Those that need no other axis."""
     return [conjunct for conjunct in conjuncts if set(frame.axes(conjunct)) <= set(axes)]
 
 
@@ -58,7 +59,7 @@ def shrink(total: Total) -> Value | None:
         axes = frame.axes(conjunct)
         if len(axes) != 1 or axes[0] not in total.summed:
             continue
-        own = within(frame, total.conjuncts, axes)
+        own = conjuncts_over(frame, total.conjuncts, axes)
         users = [piece for piece in total.pieces if piece not in own and axes[0] in frame.axes(piece)]
         wide = any(len(frame.axes(piece)) > 1 for piece in users)
         if users and _work(total, users) > context.costs.small and (wide or _quantifiers(context, users)):
@@ -102,7 +103,7 @@ def gather(total: Total) -> Value | None:
     axes = gatherable(total)
     if axes is None:
         return None
-    own = within(frame, total.conjuncts, axes)
+    own = conjuncts_over(frame, total.conjuncts, axes)
     if not context.fits(axes, MASK_WEIGHT + context.weight(own, frame), own):
         return None
     mask = context.value(all_of(own), frame)

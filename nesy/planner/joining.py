@@ -65,9 +65,9 @@ def joined(context: Context, frame: Frame, atom: Atom) -> tuple[Regrouped, bool]
     choice = ""
     if on:
         places = lookups.positions(context, atom, frame)
-        keys = [
-            frame.expanded(lookups.as_tensor(places[at], frame), known) + "[None]" * (not known) for at in on
-        ]
+        keys = [frame.expanded(lookups.as_tensor(places[at], frame), known) for at in on]
+        if not known:  # constants make one row
+            keys = [f"{key}[None]" for key in keys]
         limit = f"limit={context.most_rows}, what={quoted(context.label)}"
         given, ours = block.unpack(
             f"{table}.join({listed(on)}, {', '.join(keys)}, {limit})", ["given", "found"]
@@ -104,7 +104,9 @@ def join(total: Total) -> Value | None:
 def cases(total: Total) -> Value | None:
     """Σ where a ∨ b  =  Σ where a  +  Σ where ¬a ∧ b, if each case can be joined or contracted."""
     context, frame = total.context, total.frame
-    for conjunct in () if total.small else total.conjuncts:
+    if total.small:
+        return None
+    for conjunct in total.conjuncts:
         if not isinstance(conjunct, Or) or total.cases * len(conjunct.operands) > MOST_CASES:
             continue
         axes = frame.axes(conjunct)

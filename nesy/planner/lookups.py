@@ -1,10 +1,11 @@
 """Reading tables: functions, relations, and predicates in either polarity and either space."""
 
-from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Constant, Term, Var
 from nesy.planner.code import quoted
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame, Value, expected, most, ordered
+from nesy.planner.situation import holds_floats
 
 # By encoding: the truth, its complement, and their logarithms.
 LITERALS = {
@@ -18,11 +19,15 @@ LITERALS = {
         "log_softmax_complement({0})",
     ),
 }
+GIVEN_AS = {"sigmoid": "_logits", "softmax": "_logits", "log_truth": "_logs"}  # ends the table's name
+SLICE_SHARE = 16  # a slice that reads one cell in so many repays transforming the whole table
 
 
 def ready_name(symbol: Symbol, negated: bool, gradient: bool) -> str:
     """An exported plan is given each literal, whatever the grounding that it came from."""
-    return ("not " * negated if gradient else "truth of ") + symbol.name
+    if not gradient:
+        return f"truth of {symbol.name}"
+    return f"not {symbol.name}" if negated else symbol.name
 
 
 def as_tensor(value: Value, frame: Frame) -> Value:
@@ -52,8 +57,8 @@ def positions(context: Context, node: Atom | Apply, frame: Frame) -> list[Value]
 
 
 def _raw(context: Context, symbol: Symbol, gradient: bool) -> str:
-    text = context.table(symbol) + ".values" * bool(context.forms[symbol].keyed)
-    floats = symbol.kind == "pred" or symbol.result in (Numeric.REAL, Numeric.VECTOR)
+    text = context.table(symbol) + (".values" if context.forms[symbol].keyed else "")
+    floats = holds_floats(symbol)
     if floats and not gradient:
         text += ".detach()"
     return context.root.block.let(text, symbol.name, gradient=floats and gradient)
@@ -74,11 +79,9 @@ def _at_constants(context: Context, table: str, symbol: Symbol, places: list[Val
     if len(constant) == 1 and whole and table in context.code.with_gradient:
         dim = constant[0]
         used, members = context.constants[symbol, dim], context.bound(symbol.sorts[dim])
-        if (
-            used > 2
-            and used * max(context.table_cells(symbol), context.costs.small)
-            > members * context.costs.small / 8
-        ):
+        small = context.costs.small
+        # Each slice would cost a table or a call; `unbind` costs an eighth of a call per member.
+        if used > 2 and used * max(context.table_cells(symbol), small) > members * small / 8:
             slices = frame.block.let(f"{table}.unbind({dim})", "slices", named=True, gradient=False)
             return frame.block.let(f"{slices}[{places[dim].code}]", context.code.stem(table), gradient=True)
     index = ", ".join(place.code if place.number else ":" for place in places)
@@ -122,14 +125,8 @@ def _one_per_row(context: Context, node: Atom, frame: Frame) -> Value | None:
     """The last argument's position, if the atom reads one cell of each row, as `p(x, label(x))` does."""
     *rows, column = positions(context, node, frame)
     regular = not context.forms[node.symbol].keyed and context.sizes[node.symbol.sorts[-1]]
-    if (
-        regular
-        and rows
-        and all(row.counts_up for row in rows)
-        and column.axes == tuple(row.axes[0] for row in rows)
-    ):
-        return column
-    return None
+    whole_rows = rows and all(row.counts_up for row in rows)
+    return column if regular and whole_rows and column.axes == tuple(row.axes[0] for row in rows) else None
 
 
 def function(context: Context, node: Apply, frame: Frame) -> Value:
@@ -157,11 +154,11 @@ def literal(
         )
     raw = _raw(context, symbol, gradient)
     cells = context.table_cells(symbol)
+    given = symbol.name + GIVEN_AS.get(encoding, "")
     # A comparison sees a truth in the type that it was given in: widened, 0.3 would exceed 0.3.
-    given = symbol.name + {"sigmoid": "_logits", "softmax": "_logits", "log_truth": "_logs"}.get(encoding, "")
     table = root.let(f"in_type({raw}, dtype)" if gradient else f"at_least_single({raw})", given)
     context.largest = max(context.largest, cells or context.costs.precise + 1)
-    hint = "log_" * logarithm + "not_" * negated + symbol.name
+    hint = ("log_" if logarithm else "") + ("not_" if negated else "") + symbol.name
     text = LITERALS[encoding][2 * logarithm + negated]
     if encoding == "softmax" and negated:
         table = root.let(
@@ -171,12 +168,8 @@ def literal(
             return frame.let(f"softmax_rest({table}, {column.code})", hint, column.axes)
     axes = frame.axes(node)
     sliced = all(isinstance(argument, Var | Constant) for argument in node.arguments)
-    if (
-        encoding == "softmax"
-        or cells <= context.costs.small
-        or cells
-        <= (16 * most(axes) if sliced and all(axis.kind == "sort" for axis in axes) else expected(axes))
-    ):
+    repaid = SLICE_SHARE * most(axes) if sliced and all(a.kind == "sort" for a in axes) else expected(axes)
+    if encoding == "softmax" or cells <= max(context.costs.small, repaid):
         return lookup(context, root.let(text.format(table, raw), hint, named=True), node, frame)
     read = lookup(context, table, node, frame)
     return frame.let(text.format(read.code, raw), hint, read.axes)

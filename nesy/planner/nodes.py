@@ -56,7 +56,7 @@ class Count(Term):
     conjuncts: tuple[Formula, ...]
 
 
-class Table(Node):
+class Tabulated(Node):
     """An output: `node` with one dim per variable."""
 
     variables: tuple[Var, ...]

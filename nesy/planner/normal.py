@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from typing import Literal
 
 from nesy.logic.tree import (
     And,
@@ -18,7 +19,7 @@ from nesy.logic.tree import (
 from nesy.planner.nodes import OPPOSITE, Aggregate, Aggregation, Operator, Some, all_of, and_operands, any_of
 from nesy.semantics import Aggregator, Law, Maximum, Semantics
 
-DUAL = {"forall": "exists", "exists": "forall"}
+DUAL: dict[str, Literal["forall", "exists"]] = {"forall": "exists", "exists": "forall"}
 MONOID = {Law.ASSOCIATIVITY, Law.COMMUTATIVITY, Law.IDENTITY, Law.MONOTONICITY}
 
 
@@ -98,7 +99,7 @@ class Normalizer:
             case Iff(left, right):
                 return self.negative(And((Implies(left, right), Implies(right, left))))
             case Quantifier(kind, variables, guard, body, p, alpha):
-                return self.positive(Quantifier(DUAL[kind], variables, guard, Not(body), p, alpha))  # type: ignore[arg-type]
+                return self.positive(Quantifier(DUAL[kind], variables, guard, Not(body), p, alpha))
         return Not(formula)
 
     def _complement(self, normal: Formula) -> Formula:
@@ -169,6 +170,7 @@ class Normalizer:
 
         def quantifier(mean: Aggregate, body: Formula) -> Formula:
             how, guard = mean.aggregation, visit(all_of(mean.conjuncts))
-            return Quantifier(how.kind, mean.variables, guard, visit(body), how.p, how.alpha)  # type: ignore[arg-type]
+            assert how.kind != "worst"
+            return Quantifier(how.kind, mean.variables, guard, visit(body), how.p, how.alpha)
 
         return visit(root)

@@ -10,7 +10,7 @@ from nesy.planner import namespace
 from nesy.planner.code import INDENT
 from nesy.planner.deriving import deriver
 from nesy.planner.driver import Planner
-from nesy.planner.nodes import Rows, Table
+from nesy.planner.nodes import Rows, Tabulated
 from nesy.planner.normal import Normalizer
 from nesy.planner.rules import Step
 from nesy.planner.scoping import rescoper
@@ -69,11 +69,13 @@ def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation
     places = {(a.symbol, at, t) for a in atoms for at, t in enumerate(a.arguments) if not t.free}
     planner.constants.update((symbol, at) for symbol, at, _ in places)
     steps, results = [], []
-    for planner.code.section, output in enumerate(outputs):
-        planner.steps, planner.label = [], output.label
+    for section, output in enumerate(outputs):
+        planner.code.section, planner.steps, planner.label = section, [], output.label
         node = output.node
         if isinstance(inner := _inner(node), Formula):
-            node = Table(node.variables, rescope(inner)) if isinstance(node, Table) else rescope(inner)
+            node = (
+                Tabulated(node.variables, rescope(inner)) if isinstance(node, Tabulated) else rescope(inner)
+            )
         text = planner.output(derive(node))
         results.append(planner.code.name(output.name))
         block.add((results[-1],), text)
@@ -91,4 +93,4 @@ def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation
 
 
 def _inner(node: Node) -> Node:
-    return node.node if isinstance(node, Table) else node
+    return node.node if isinstance(node, Tabulated) else node

@@ -7,7 +7,7 @@ from nesy.planner.code import listed
 from nesy.planner.context import Context
 from nesy.planner.equations import solution
 from nesy.planner.frames import Frame
-from nesy.planner.gathering import admitted_rows, within
+from nesy.planner.gathering import admitted_rows, conjuncts_over
 from nesy.planner.nodes import Rows, Some, all_of
 
 
@@ -17,9 +17,8 @@ def _solved(context: Context, node: Rows) -> Rows:
             variable, value, in_sort = found
             conjuncts = tuple(substitute(c, {variable: value}) for c in node.conjuncts if c is not conjunct)
             terms = tuple(substitute(term, {variable: value}) for term in node.terms)
-            if all(len(new.free) <= len(old.free) for new, old in zip(terms, node.terms, strict=True)) and (
-                len(value.free) < 2
-            ):
+            widens = any(len(new.free) > len(old.free) for new, old in zip(terms, node.terms, strict=True))
+            if not widens and len(value.free) < 2:
                 variables = tuple(other for other in node.variables if other is not variable)
                 return _solved(context, Rows(variables, conjuncts + in_sort, terms))
     return node
@@ -52,7 +51,7 @@ def rows(context: Context, node: Rows) -> str:
     frame = context.bind(context.root, tuple(variable for variable in node.variables if variable in kept))
     frame, conjuncts = _joined(context, frame, conjuncts)
     for axis in frame.axes(*conjuncts):
-        if own := within(frame, conjuncts, [axis]):
+        if own := conjuncts_over(frame, conjuncts, [axis]):
             mask = context.value(all_of(own), frame)
             frame = admitted_rows(frame, frame.let(frame.expanded(mask, [axis]), "mask", [axis]))
             conjuncts = tuple(conjunct for conjunct in conjuncts if conjunct not in own)

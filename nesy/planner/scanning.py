@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from nesy.logic.tree import Compare
 from nesy.planner.chunking import chunked
 from nesy.planner.code import quoted
-from nesy.planner.context import MATMUL_SPEEDUP
+from nesy.planner.context import MATMUL_SPEEDUP, Context
 from nesy.planner.frames import Axis, Value, expected, most
 from nesy.planner.nodes import MIRRORED
 from nesy.planner.operands import STEP_WEIGHT, operands_of
@@ -28,6 +28,12 @@ def _comparisons(total: Total) -> Iterator[tuple[Compare, Compare]]:
                     yield conjunct, Compare(MIRRORED[conjunct.operator], conjunct.right, conjunct.left)
 
 
+def _repays(context: Context, keys: Axis, bounds: Axis, batch: list[Axis]) -> bool:
+    scanned = STEP_WEIGHT * expected(batch) * (keys.expected + bounds.expected)
+    masked = expected((keys, bounds)) * (1 + expected(batch) / MATMUL_SPEEDUP)
+    return (SCAN_CALLS * context.costs.small + scanned) * context.costs.gain <= masked
+
+
 def scan(total: Total) -> Value | None:
     """Σ over u, where k(u) < b(t), of f(u)·g(t)  =  g(t) · a running sum of f in the order of k."""
     context, frame = total.context, total.frame
@@ -38,15 +44,10 @@ def scan(total: Total) -> Value | None:
         others = (*total.without(conjunct), *total.factors)
         spans = [set(frame.axes(piece)) for piece in others]
         batch = [axis for axis in total.axes if axis not in (keys, bounds)]
-        if any({keys, bounds} <= span for span in spans):
+        if any({keys, bounds} <= span for span in spans) or not _repays(context, keys, bounds, batch):
             continue
         if batch and not any(span.issuperset(batch) for span in spans):
             continue  # its tensors would be wider than any that a contraction builds
-        cost = SCAN_CALLS * context.costs.small + STEP_WEIGHT * expected(batch) * (
-            keys.expected + bounds.expected
-        )
-        if cost * context.costs.gain > expected((keys, bounds)) * (1 + expected(batch) / MATMUL_SPEEDUP):
-            continue
         weight = STEP_WEIGHT + context.weight(others, frame)
         for axes in ([*batch, keys], [*batch, bounds]):
             if not context.fits(axes, weight, others):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from nesy.logic.symbols import Sort, Symbol
+from nesy.logic.symbols import Numeric, Sort, Symbol
 
 DEFAULT_MEMORY = 512 << 20
 
@@ -46,6 +46,10 @@ class Situation:
     on_cpu: bool = True
     may_wait: bool = True  # for a device, to learn how many tuples a guard admits
     fractional: frozenset[str] = frozenset()  # `Int` params that this call gives a fraction
+
+
+def holds_floats(symbol: Symbol) -> bool:
+    return symbol.kind == "pred" or symbol.result in (Numeric.REAL, Numeric.VECTOR)
 
 
 def size_bound(size: int) -> int:

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from nesy.logic.symbols import Numeric, Type
+from nesy.logic.symbols import Numeric, Sort, Type
 from nesy.logic.tree import (
     Apply,
     Arithmetic,
@@ -39,18 +39,11 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
         case Var(_, sort):
             return _shifted(lookups.position(context, node, sort, frame), sort.low, frame)
         case Twin(inner, sort):
-            return _shifted(lookups.position(context, inner, type_of(inner), frame), sort.low, frame)  # type: ignore[arg-type]
+            own = type_of(inner)
+            assert isinstance(own, Sort)
+            return _shifted(lookups.position(context, inner, own, frame), sort.low, frame)
         case Cast(inner, sort):
-            size = context.sizes[sort]
-            last = (
-                sort.low + max(size - 1, 0)
-                if sort.members is not None or not size
-                else f"{context.size(sort)} - 1"
-            )
-            member = context.value(inner, frame)
-            if member.number:
-                return Value(f"max({sort.low}, min({member.code}, {last}))", number=True)
-            return frame.pointwise(f"{{}}.clamp({sort.low}, {last})", sort.name.lower(), member)
+            return _clamped(context, context.value(inner, frame), sort, frame)
         case Apply():
             return lookups.function(context, node, frame)
         case Truth(atom):
@@ -96,6 +89,14 @@ def _shifted(position: Value, low: int, frame: Frame) -> Value:
     return frame.pointwise(f"{{}} + {low}", "member", position) if low else position
 
 
+def _clamped(context: Context, member: Value, sort: Sort, frame: Frame) -> Value:
+    size = context.sizes[sort]
+    last = f"{context.size(sort)} - 1" if sort.members is None and size else sort.low + max(size - 1, 0)
+    if member.number:
+        return Value(f"max({sort.low}, min({member.code}, {last}))", number=True)
+    return frame.pointwise(f"{{}}.clamp({sort.low}, {last})", sort.name.lower(), member)
+
+
 def _as(wanted: Type, value: Value, given: Type, frame: Frame) -> Value:
     if wanted is REAL and given not in (REAL, VECTOR) and not value.number:
         return frame.pointwise("real({})", value.code, value)
@@ -116,15 +117,13 @@ def _binary(
     if VECTOR in types:
         axes = ordered((*left[0].axes, *right[0].axes))
         vector = (left if left[1] is VECTOR else right)[0].code
-        a, b = (
-            frame.broadcast(value, axes, vector=True)
-            if type is VECTOR
-            else value.code
-            if value.number
-            else f"{frame.broadcast(value, axes)}[..., None].to({vector}.dtype)"
-            for value, type in (left, right)
-        )
-        return frame.let(f"{a} {operator} {b}", "vector", axes), VECTOR
+
+        def side(value: Value, type: Type) -> str:
+            if type is VECTOR or value.number:
+                return frame.broadcast(value, axes, vector=True)
+            return f"{frame.broadcast(value, axes)}[..., None].to({vector}.dtype)"
+
+        return frame.let(f"{side(*left)} {operator} {side(*right)}", "vector", axes), VECTOR
     result = REAL if REAL in types or operator == "/" else INT
     a_value, b_value = (_as(result, value, type, frame) for value, type in (left, right))
     text, numbers = f"{{}} {operator} {{}}", a_value.number and b_value.number

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from nesy.logic.tree import Formula, Var
 from nesy.planner.code import Block, listed
@@ -33,8 +34,8 @@ class Total:
     may_window: bool = True
     cases: int = 1  # how many totals the guard has been split into
 
-    def then(self, **changes: object) -> Value:
-        return self.plan(replace(self, **changes))  # type: ignore[arg-type]
+    def then(self, **changes: Any) -> Value:
+        return self.plan(replace(self, **changes))
 
     @property
     def pieces(self) -> tuple[Formula, ...]:

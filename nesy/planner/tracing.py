@@ -29,7 +29,8 @@ class _Source:
         name = function.__name__
         texts = [argument.text if isinstance(argument, _Source) else repr(argument) for argument in args]
         texts += [f"{key}={value!r}" for key, value in (kwargs or {}).items()]
-        return _Source(f"{'torch.' * (getattr(torch, name, None) is function)}{name}({', '.join(texts)})")
+        module = "torch." if getattr(torch, name, None) is function else ""
+        return _Source(f"{module}{name}({', '.join(texts)})")
 
 
 for _name, _sign in OPERATORS.items():

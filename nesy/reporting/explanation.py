@@ -37,7 +37,7 @@ class AxiomPlan:
 
     @property
     def planned(self) -> int:
-        """Cells at most: a guard's density is not known yet. Of two branches the larger counts."""
+        """Cells at most in one step: a guard's density is not known yet."""
         return max((step.cells for step in self.section.steps), default=1)
 
 
@@ -52,13 +52,15 @@ class Explanation:
         """Each as its margin, its text, and what kind of text that is."""
         sizes = ", ".join(f"{name} = {size:,}" for name, size in self.sizes.items())
         yield "semantics", self.semantics, "text"
-        yield from [("sizes", sizes, "text")] * bool(sizes)
-        yield from [("assumed", "; ".join(self.assumed), "text")] * bool(self.assumed)
+        if sizes:
+            yield "sizes", sizes, "text"
+        if self.assumed:
+            yield "assumed", "; ".join(self.assumed), "text"
         for name, plan in self.axioms.items():
             yield "", "", "text"
             yield f"axiom {name}", "", "title"
             for label, lines, kind in _parts(plan):
-                yield from ((f"  {label}" * (at == 0), line, kind) for at, line in enumerate(lines))
+                yield from (("" if at else f"  {label}", line, kind) for at, line in enumerate(lines))
 
     def __rich_console__(self, console: Any, options: Any) -> Iterator[Any]:
         from rich.syntax import Syntax
@@ -70,7 +72,7 @@ class Explanation:
             text.rstrip()
             for at, part in enumerate(text.wrap(console, max(options.max_width - MARGIN - 4, 20))):
                 part.rstrip()
-                start = f"{margin:{MARGIN * bool(line)}}" if at == 0 else " " * (MARGIN + 4)
+                start = " " * (MARGIN + 4) if at else margin.ljust(MARGIN if line else 0)
                 yield Text.assemble((start, "bold" if kind == "title" else "dim"), part)
 
     def __repr__(self) -> str:
@@ -89,7 +91,8 @@ def _parts(plan: AxiomPlan) -> Iterator[tuple[str, list[str], str]]:
     yield "normal form", textwrap.wrap(plan.normal_form, TEXT_WIDTH, subsequent_indent="    "), "text"
     rules = ["  " * step.depth + step.rule.value for step in plan.section.steps]
     steps = [
-        f"{rule:{max(map(len, rules))}}  {step.text}" + f"  ({_cells(step.cells)} cells)" * bool(step.cells)
+        f"{rule:{max(map(len, rules))}}  {step.text}"
+        + (f"  ({_cells(step.cells)} cells)" if step.cells else "")
         for rule, step in zip(rules, plan.section.steps, strict=True)
     ]
     yield "plan", steps or ["no quantifier of its own"], "text"
@@ -98,7 +101,7 @@ def _parts(plan: AxiomPlan) -> Iterator[tuple[str, list[str], str]]:
         cost += f", and {_cells(multiplications)} multiplications in matrix products"
     yield "cost", textwrap.wrap(cost, TEXT_WIDTH, subsequent_indent="    "), "text"
     *lines, last = plan.section.lines
-    yield "pytorch", [*lines, last + "  # 1 − truth" * plan.complemented], "code"
+    yield "pytorch", [*lines, f"{last}  # 1 − truth" if plan.complemented else last], "code"
 
 
 def _form(symbol: Symbol, call: Call, sizes: Mapping[Sort, int]) -> Form:
@@ -137,24 +140,17 @@ def explain(call: Call, compiled: Compiled) -> Explanation:
         return max([own, *map(naive, node.children)])
 
     sections = compiled.job.batch.plan(normalizer, situation).sections
-    axioms = {
-        axiom.name: AxiomPlan(
-            axiom.text,
-            show(normalizer.readable(normalizer.positive(axiom.formula))),
-            naive(axiom.formula),
-            section,
-            flag,
-        )
-        for axiom, section, flag in zip(
-            compiled.axioms, sections, compiled.complemented(normalizer), strict=True
-        )
-    }
-    sized = [sort.name for sort in situation.sizes if call.inputs.known_size(sort) is None]
-    plain = any(s.kind == "pred" and s.name not in call.inputs.groundings for s in compiled.job.symbols)
-    assumed = (
-        *[f"the size of {', '.join(sized)}"] * bool(sized),
-        *["preds given as truths, not logits"] * plain,
-    )
-    return Explanation(
-        repr(call.semantics), {s.name: size for s, size in situation.sizes.items()}, assumed, axioms
-    )
+    axioms = {}
+    for axiom, section, complemented in zip(
+        compiled.axioms, sections, compiled.complemented(normalizer), strict=True
+    ):
+        normal_form = show(normalizer.readable(normalizer.positive(axiom.formula)))
+        axioms[axiom.name] = AxiomPlan(axiom.text, normal_form, naive(axiom.formula), section, complemented)
+    assumed = []
+    if unsized := [sort.name for sort in situation.sizes if call.inputs.known_size(sort) is None]:
+        assumed.append(f"the size of {', '.join(unsized)}")
+    preds = (compiled.shared.lifter.original(s) for s in compiled.job.symbols if s.kind == "pred")
+    if any(pred.name not in call.inputs.groundings for pred in preds):
+        assumed.append("preds given as truths, not logits")
+    sizes = {sort.name: size for sort, size in situation.sizes.items()}
+    return Explanation(repr(call.semantics), sizes, tuple(assumed), axioms)

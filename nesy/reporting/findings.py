@@ -18,12 +18,11 @@ from nesy.logic.tree import (
     Formula,
     Not,
     Quantifier,
-    Term,
     Truth,
     Var,
     substitute,
 )
-from nesy.planner.nodes import Count, Table, all_of
+from nesy.planner.nodes import Count, Tabulated, all_of, and_operands
 from nesy.planner.normal import Normalizer
 from nesy.planner.program import Output
 from nesy.recursion import deep_recursion
@@ -47,13 +46,16 @@ class Prefix:
 
 
 def _prefix(output: Output) -> Prefix:
-    body: Any = output.node
-    kind, variables, guards = getattr(body, "kind", "forall"), (), []
+    body = output.node
+    assert isinstance(body, Formula)
+    kind = body.kind if isinstance(body, Quantifier) else "forall"
+    variables: list[Var] = []
+    guards: list[Formula] = []
     while isinstance(body, Quantifier) and body.kind == kind:
-        variables += body.variables  # type: ignore[assignment]
-        guards += [body.guard] * (body.guard is not TRUE)
+        variables += body.variables
+        guards += and_operands(body.guard)
         body = body.body
-    return Prefix(output.label, kind, variables, all_of(guards), body)
+    return Prefix(output.label, kind, tuple(variables), all_of(guards), body)
 
 
 def _classical(formula: Formula) -> Formula:
@@ -68,8 +70,8 @@ def _classical(formula: Formula) -> Formula:
 
 @deep_recursion()
 def _counts(call: Call, compiled: Compiled, classical: bool) -> list[int]:
-    """Per axiom: the admitted tuples, or those that classically decide it. Those make a conjunction."""
-    if classical not in compiled.extras:
+    """Per axiom: the admitted tuples; with `classical`, those that refute `forall` or witness `exists`."""
+    if classical not in compiled.counts:
         outputs = []
         for prefix in map(_prefix, compiled.job.outputs):
             decides = (
@@ -78,50 +80,51 @@ def _counts(call: Call, compiled: Compiled, classical: bool) -> list[int]:
                 else TRUE
             )
             outputs.append(Output("tuples", Count(prefix.variables, (prefix.guard, decides)), prefix.label))
-        compiled.extras[classical] = Batch(outputs)
-    return [int(count) for count in call.run(compiled.extras[classical])]
+        compiled.counts[classical] = Batch(outputs)
+    return [int(count) for count in call.run(compiled.counts[classical])]
 
 
 def admitted(call: Call, compiled: Compiled) -> dict[str, int]:
-    return {
-        axiom.name: count
-        for axiom, count in zip(compiled.axioms, _counts(call, compiled, False), strict=True)
-    }
+    counts = _counts(call, compiled, classical=False)
+    return {axiom.name: count for axiom, count in zip(compiled.axioms, counts, strict=True)}
 
 
-def _worst_by_first(table: Table, normalizer: Normalizer) -> Table:
+def _worst_by_first(table: Tabulated, normalizer: Normalizer) -> Tabulated:
     rest: Any = table.node
-    return Table(table.variables, normalizer.worst(rest.variables, rest.guard, rest.body))
+    return Tabulated(table.variables, normalizer.worst(rest.variables, rest.guard, rest.body))
+
+
+Partial = tuple[float, dict[Var, Constant]]  # the first members of a tuple, and their largest shortfall
+
+
+def _extended(call: Call, prefix: Prefix, beam: Sequence[Partial], at: int, wanted: int) -> list[Partial]:
+    """The worst ways to give the tuples of `beam` one more member; none if that is too much work."""
+    variable = prefix.variables[at]
+    rest = Quantifier("forall", prefix.variables[at + 1 :], prefix.guard, prefix.body, None, None)
+    tables = (Tabulated((variable,), substitute(rest, members)) for _, members in beam)
+    batch = Batch([Output("worst", table, prefix.label) for table in tables], _worst_by_first)
+    program = call.program(batch)
+    if sum(step.cells for section in program.sections for step in section.steps) > MOST_SEARCHED_CELLS:
+        return []
+    found = []
+    for (_, members), table in zip(beam, call.run(batch, program=program), strict=True):
+        shortfalls, positions = table.topk(min(wanted, len(table)))
+        for shortfall, position in zip(shortfalls.tolist(), positions.tolist(), strict=True):
+            if shortfall > 0:
+                member = Constant(position + variable.sort.low, variable.sort)
+                found.append((shortfall, members | {variable: member}))
+    return sorted(found, key=lambda partial: -partial[0])[:wanted]
 
 
 def _worst(call: Call, prefix: Prefix, wanted: int) -> tuple[Violation, ...]:
     """The k worst tuples start with the k members whose own worst tuples are worst, and so on inward."""
-    beam: list[tuple[float, dict[Var, Term]]] = [(0.0, {})]
-    for at, variable in enumerate(prefix.variables):
-        rest = Quantifier("forall", prefix.variables[at + 1 :], prefix.guard, prefix.body, None, None)
-        outputs = [
-            Output("worst", Table((variable,), substitute(rest, members)), prefix.label)
-            for _, members in beam
-        ]
-        batch = Batch(outputs, _worst_by_first)
-        program = call.program(batch)
-        if (
-            not outputs
-            or sum(step.cells for section in program.sections for step in section.steps) > MOST_SEARCHED_CELLS
-        ):
-            return ()
-        found = [
-            (shortfall, members | {variable: Constant(position + variable.sort.low, variable.sort)})
-            for (_, members), table in zip(beam, call.run(batch, program=program), strict=True)
-            for shortfall, position in zip(
-                *(x.tolist() for x in table.topk(min(wanted, len(table)))), strict=True
-            )
-            if shortfall > 0
-        ]
-        beam = sorted(found, key=lambda entry: -entry[0])[:wanted]
+    beam: list[Partial] = [(0.0, {})]
+    for at in range(len(prefix.variables)):
+        if not (beam := _extended(call, prefix, beam, at, wanted)):
+            break
     return tuple(
         Violation(
-            {v.name: v.sort.member(int(member.value) - v.sort.low) for v, member in members.items()},  # type: ignore[attr-defined]
+            {v.name: v.sort.member(int(member.value) - v.sort.low) for v, member in members.items()},
             math.exp(-shortfall) if call.semantics.logarithmic else 1 - shortfall,
         )
         for shortfall, members in beam
@@ -133,8 +136,8 @@ def _worst(call: Call, prefix: Prefix, wanted: int) -> tuple[Violation, ...]:
 def findings(
     call: Call, compiled: Compiled, truth: Mapping[str, Tensor], value: Mapping[str, Tensor], worst: int
 ) -> dict[str, Finding]:
-    counts: Sequence[tuple[int, int]] = list(
-        zip(_counts(call, compiled, False), _counts(call, compiled, True), strict=True)
+    counts = zip(
+        _counts(call, compiled, classical=False), _counts(call, compiled, classical=True), strict=True
     )
     found = {}
     for output, (tuples, deciding) in zip(compiled.job.outputs, counts, strict=True):

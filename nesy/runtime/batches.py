@@ -5,7 +5,7 @@ from typing import Any
 
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Cast, Formula, Node, Size, Twin, Var, walk
-from nesy.planner.nodes import Count, Rows, Table
+from nesy.planner.nodes import Count, Rows, Tabulated
 from nesy.planner.normal import Normalizer
 from nesy.planner.program import Output, Program, plan
 from nesy.planner.situation import Situation
@@ -29,8 +29,8 @@ def normalized(node: Node, normalizer: Normalizer) -> Node:
     match node:
         case Formula():
             return normalizer.positive(node)
-        case Table(variables, inner):
-            return Table(variables, normalized(inner, normalizer))
+        case Tabulated(variables, inner):
+            return Tabulated(variables, normalized(inner, normalizer))
         case Count(variables, conjuncts):
             return Count(variables, normalizer.conjuncts(*conjuncts))
         case Rows(variables, conjuncts, terms):

@@ -7,10 +7,11 @@ from nesy.errors import GroundingError, did_you_mean
 from nesy.logic.declarations import Axiom, Declarations
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Formula, Not, Truth, Var, walk
-from nesy.planner.nodes import Table
+from nesy.planner.nodes import Tabulated
 from nesy.planner.normal import Normalizer
 from nesy.planner.program import Output
 from nesy.recursion import deep_recursion
+from nesy.runtime.batches import Batch
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.shared import Shared
@@ -25,9 +26,9 @@ def axiom_form(formula: Formula, normalizer: Normalizer) -> Formula:
     return normal if isinstance(complement, Not) else complement
 
 
-def whole_table(symbol: Symbol) -> Table:
+def whole_table(symbol: Symbol) -> Tabulated:
     variables = tuple(Var(f"x{at}", sort) for at, sort in enumerate(symbol.sorts, 1))
-    return Table(variables, (Apply if symbol.kind == "func" else Atom)(symbol, variables))
+    return Tabulated(variables, (Apply if symbol.kind == "func" else Atom)(symbol, variables))
 
 
 def label_of(axiom: Axiom) -> str:
@@ -44,11 +45,12 @@ class Compiled:
         diagonals = [(label_of(axiom), *pair) for axiom in axioms for pair in axiom.diagonals]
         self.job = Job(outputs, self.shared, diagonals, axiom_form)
         self.only_compared = self._only_compared()
-        self.extras: dict[object, Any] = {}  # what reports plan, kept for the next one
+        self.counts: dict[bool, Batch] = {}  # what reports plan, kept for the next one
         self._queries: dict[str, Job] = {}
         self._complemented: dict[Normalizer, list[bool]] = {}
 
-    def _only_compared(self) -> list[Any]:
+    def _only_compared(self) -> list[Symbol]:
+        """The preds that stand only inside comparisons, and so get no gradient."""
         parts = list(walk(*(output.node for output in self.job.outputs)))
         fuzzy = [child for part in parts if not isinstance(part, Truth) for child in part.children]
         trained = {
@@ -75,12 +77,12 @@ class Compiled:
             )
         return self._queries[name]
 
-    def _queried(self, name: str) -> tuple[Table, Sequence[tuple[Sort, Sort]]]:
+    def _queried(self, name: str) -> tuple[Tabulated, Sequence[tuple[Sort, Sort]]]:
         infinite = "takes a number or a vector, so it is no table. Query a `def` that applies it to members."
         if definition := self.declarations.definitions.get(name):
             if definition.parameters is None or definition.body is None:
                 raise GroundingError(f"`{name}` {infinite}")
-            return Table(definition.parameters, definition.body), definition.diagonals
+            return Tabulated(definition.parameters, definition.body), definition.diagonals
         if symbol := self.declarations.symbols.get(name):
             if symbol.sorts != symbol.arguments:
                 raise wrong(symbol, infinite)

@@ -11,7 +11,7 @@ from nesy.kernels.joins import SparseTable
 from nesy.logic.printing import show
 from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Cast, Constant, Formula, Node, Term, Var, substitute
-from nesy.planner.nodes import Some, Table, all_of
+from nesy.planner.nodes import Some, Tabulated, all_of
 from nesy.planner.program import Output
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch
@@ -69,7 +69,7 @@ def _witness(call: Call, variables: Sequence[Var], conjuncts: Sequence[Formula])
     members: dict[Var, Term] = {}
     for at, variable in enumerate(variables):
         rest = call.normalizer.conjuncts(substitute(all_of(conjuncts), members))
-        found = _value(call, Table((variable,), Some(tuple(variables[at + 1 :]), rest)))
+        found = _value(call, Tabulated((variable,), Some(tuple(variables[at + 1 :]), rest)))
         members[variable] = Constant(int(found.nonzero()[0]) + variable.sort.low, variable.sort)
     return members
 

@@ -22,7 +22,7 @@ from nesy.logic.tree import (
     Term,
     type_of,
 )
-from nesy.planner.equations import integer, within
+from nesy.planner.equations import inside_sort, integer
 from nesy.planner.nodes import all_of, any_of
 from nesy.runtime.lifting import Lifter
 from nesy.runtime.reads import conjuncts_of
@@ -89,7 +89,7 @@ class Faults:
             case Atom(symbol, arguments) | Apply(symbol, arguments) if symbol in self.marks:
                 return {Atom(self.marks[symbol], arguments): Fault.CELL}
             case Cast(term, sort):
-                return {Not(And(within(term, sort))): Fault.MEMBER}
+                return {Not(And(inside_sort(term, sort))): Fault.MEMBER}
         found: dict[Formula, Fault] = {Compare("==", d, integer(0)): Fault.ZERO for d in divisors(node)}
         if isinstance(node, Term) and node in self.suspects:
             found |= {_wraps(*step): Fault.OVERFLOW for step in _integer_steps(node)}

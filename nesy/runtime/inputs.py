@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from nesy.errors import GroundingError, did_you_mean
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.planner.situation import holds_floats
 from nesy.runtime.groundings import Grounding
 
 CPU = torch.device("cpu")
@@ -21,10 +22,6 @@ WRAPPERS = {"pred": ("sigmoid", "softmax", "multilabel", "log_truth"), "rel": ("
 def wrong(symbol: Symbol | Sort, problem: str) -> GroundingError:
     declaration = symbol.declaration if isinstance(symbol, Symbol) else f"sort {symbol.name}"
     return GroundingError(f"`{symbol.name}` {problem}\nIt is declared as `{declaration}` at {symbol.place}.")
-
-
-def holds_floats(symbol: Symbol) -> bool:
-    return symbol.kind == "pred" or symbol.result in (Numeric.REAL, Numeric.VECTOR)
 
 
 def check_name(name: str, declarations: Declarations) -> None:
@@ -136,10 +133,11 @@ class Inputs:
         if grounding.wrapper != "tuples":
             vector = symbol.result is Numeric.VECTOR
             if source.ndim != len(symbol.arguments) + vector:
-                axes = ", ".join([sort.name for sort in symbol.sorts] + ["vector"] * vector)
-                hint = " For a list of tuples, use `nesy.tuples`." * (
-                    symbol.kind == "rel" and source.dtype != torch.bool
-                )
+                axes = ", ".join(sort.name for sort in symbol.sorts)
+                if vector:
+                    axes += ", vector" if axes else "vector"
+                listed = symbol.kind == "rel" and source.dtype != torch.bool
+                hint = " For a list of tuples, use `nesy.tuples`." if listed else ""
                 raise wrong(symbol, f"needs the shape [{axes}], but has {list(source.shape)}.{hint}")
             for sort, size in zip(symbol.sorts, source.shape, strict=False):
                 self.note_size(sort, size, symbol)

@@ -10,13 +10,13 @@ from typing import Any
 
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import TRUE, Arithmetic, Builtin, Cast, Param, Quantifier, walk
-from nesy.planner.nodes import Rows, Table
+from nesy.planner.nodes import Rows, Tabulated
 from nesy.planner.program import Output
+from nesy.planner.situation import holds_floats
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch, Normalize, mentioned, normalized
 from nesy.runtime.demands import Demands, demands
 from nesy.runtime.faults import Suspects, divisors
-from nesy.runtime.inputs import holds_floats
 from nesy.runtime.magnitudes import Magnitudes
 from nesy.runtime.reads import Read, Scope, reads
 from nesy.runtime.shared import Shared
@@ -25,14 +25,14 @@ Networks = tuple[tuple[Symbol, int], ...]  # each callable symbol, with how many
 
 
 def _closed(node: Any) -> Any:
-    if isinstance(node, Table):
+    if isinstance(node, Tabulated):
         body: Any = node.node  # a term too: only what it reads matters
         return Quantifier("exists", node.variables, TRUE, body, None, None)
     return node
 
 
 class Job:
-    """Outputs are closed formulas, or `Table`s."""
+    """Outputs are closed formulas, or `Tabulated`."""
 
     @deep_recursion()
     def __init__(

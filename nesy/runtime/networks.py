@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from nesy.kernels.indexing import every_tuple
 from nesy.kernels.joins import Tuples, keys_of
 from nesy.logic.symbols import Numeric, Sort, Symbol, Type, type_name
+from nesy.planner.situation import holds_floats
 from nesy.runtime import sparse, tables
 from nesy.runtime.groundings import Grounding
-from nesy.runtime.inputs import Inputs, holds_floats, wrong
+from nesy.runtime.inputs import Inputs, wrong
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import Checking, checked
 
@@ -32,18 +33,12 @@ class ByValue:
         known = rows[:0] if self.rows is None else self.rows
         distinct, at = torch.cat([known, rows]).unique(dim=0, return_inverse=True)
         old = at[: len(known)]
-        new = (
-            torch.ones(len(distinct), dtype=torch.bool, device=rows.device)
-            .index_fill_(0, old, False)
-            .nonzero()[:, 0]
-        )
+        new = torch.ones(len(distinct), dtype=torch.bool, device=rows.device).index_fill_(0, old, False)
         if self.values is None or not len(known):
             self.rows, self.values = distinct, compute(distinct)
-        elif len(new):
-            self.rows, self.values = (
-                distinct,
-                torch.cat([self.values, compute(distinct[new])])[torch.cat([old, new]).argsort()],
-            )
+        elif len(added := new.nonzero()[:, 0]):
+            values = torch.cat([self.values, compute(distinct[added])])
+            self.rows, self.values = distinct, values[torch.cat([old, added]).argsort()]
         return self.values[at[len(known) :]]
 
 
@@ -138,10 +133,12 @@ class Network:
         if not wide and values.shape[1:] == (1,):
             values = values[:, 0]
         if values.ndim != 1 + wide or len(values) != rows:
-            shape = [str(rows), *[symbol.sorts[-1].name if classifier else "vector"] * wide]
-            problem = f"must return [{', '.join(shape)}], but returned {list(values.shape)}"
-            hint = CLASSIFIER_HINT * (symbol.kind == "pred" and not wide and values.ndim == 2)
-            raise wrong(symbol, f"has a callable that {problem}.{hint}")
+            width = symbol.sorts[-1].name if classifier else "vector"
+            shape = f"[{rows}, {width}]" if wide else f"[{rows}]"
+            hint = CLASSIFIER_HINT if symbol.kind == "pred" and not wide and values.ndim == 2 else ""
+            raise wrong(
+                symbol, f"has a callable that must return {shape}, but returned {list(values.shape)}.{hint}"
+            )
         if classifier:
             self.inputs.note_size(symbol.sorts[-1], values.shape[1], symbol)
         return tables.typed(symbol, values, self.inputs)
@@ -153,7 +150,7 @@ class Network:
             inspect.signature(source.forward if isinstance(source, nn.Module) else source).bind(*arguments)
         except TypeError:
             given = ", ".join(map(type_name, symbol.arguments[: len(arguments)]))
-            hint = CLASSIFIER_HINT * (symbol.kind == "pred" and not self.grounding.is_classifier)
+            hint = CLASSIFIER_HINT if symbol.kind == "pred" and not self.grounding.is_classifier else ""
             return wrong(symbol, f"has a callable that cannot take one tensor each for ({given}).{hint}")
         except ValueError:
             pass  # a built-in function has no signature

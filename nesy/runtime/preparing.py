@@ -12,10 +12,10 @@ from nesy.kernels.chunks import refuse_above
 from nesy.kernels.joins import Tuples
 from nesy.logic.symbols import Sort, Symbol
 from nesy.planner.context import most_rows
-from nesy.planner.situation import Form
+from nesy.planner.situation import Form, holds_floats
 from nesy.runtime import sparse, tables
 from nesy.runtime.call import Call
-from nesy.runtime.inputs import holds_floats, wrong
+from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job, Networks
 from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.snapshots import watch

@@ -35,11 +35,8 @@ class Shared:
             copied, structure = copy(semantics), semantics.structure
             if structure not in self._normalizers:
                 self._normalizers[structure] = Normalizer(copied)
-            self._latest = (
-                state,
-                semantics,
-                (copied, self._normalizers[structure]),
-            )  # which keeps the ids taken
+            # Holding the original and the copy keeps their ids from being reused.
+            self._latest = state, semantics, (copied, self._normalizers[structure])
         return self._latest[2]
 
     def faults(self, faulty: frozenset[Symbol], suspects: Suspects = NO_SUSPECTS) -> Faults:

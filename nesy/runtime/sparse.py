@@ -10,8 +10,8 @@ from torch import Tensor
 from nesy.kernels.indexing import flat_position
 from nesy.kernels.joins import SparseTable, Tuples
 from nesy.logic.symbols import Symbol
-from nesy.planner.situation import Form
-from nesy.runtime.inputs import Inputs, holds_floats, wrong
+from nesy.planner.situation import Form, holds_floats
+from nesy.runtime.inputs import Inputs, wrong
 from nesy.runtime.tables import Table, encoding_of, extent, filler
 from nesy.runtime.validation import Checking, all_within, checked
 

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from nesy.kernels.joins import SparseTable
 from nesy.logic.symbols import Sort, Symbol
-from nesy.planner.situation import Encoding, Form
+from nesy.planner.situation import Encoding, Form, holds_floats
 from nesy.runtime.groundings import Wrapper
-from nesy.runtime.inputs import Inputs, holds_floats, wrong
+from nesy.runtime.inputs import Inputs, wrong
 
 
 @dataclass(slots=True)

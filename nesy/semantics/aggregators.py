@@ -15,7 +15,7 @@ from torch import Tensor
 from nesy.kernels import folds
 from nesy.kernels.basics import Dims, Number, cheap_to_read, widest
 from nesy.kernels.contraction import Contraction
-from nesy.kernels.rings import SUMS, Network, Ring
+from nesy.kernels.rings import SUMS, Ring, Summation
 from nesy.kernels.underflow import log_of_products, norm_of_products
 
 LOG_FALSE = -100.0  # what −∞ reads as in a `forall` and in an axiom
@@ -54,11 +54,11 @@ class Aggregator:
             return self.fold(self.lift(truths), dims)
         return self.fold(torch.where(mask, self.lift(torch.where(mask, truths, 0.5)), 0.0), dims)
 
-    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
+    def total_of_product(self, summation: Summation, *factors: Tensor) -> Tensor:
         """The total of a conjunction that splits. Boolean factors are masks."""
         wide = widest(factors[0])
         lifted = [f.to(wide) if f.dtype == torch.bool else self.lift(f.to(wide)) for f in factors]
-        return network(SUMS, lifted)
+        return summation(SUMS, lifted)
 
     def fold(self, totals: Tensor, dims: Dims) -> Tensor:
         return totals.sum(dims) if dims else totals
@@ -104,8 +104,8 @@ class PowerMean(Aggregator):
     def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
         return self.fold(truths if mask is None else truths * mask, dims)
 
-    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
-        return norm_of_products(network, factors, self.p)
+    def total_of_product(self, summation: Summation, *factors: Tensor) -> Tensor:
+        return norm_of_products(summation, factors, self.p)
 
     def fold(self, totals: Tensor, dims: Dims) -> Tensor:
         return folds.norm(totals, dims, self.p)
@@ -146,7 +146,7 @@ class Maximum(Aggregator):
         # Below every truth, or an excluded tuple would tie with a truth of 0 and take its gradient.
         return self.fold(truths if mask is None else torch.where(mask, truths, -1.0), dims)
 
-    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
+    def total_of_product(self, summation: Summation, *factors: Tensor) -> Tensor:
         dtype = next(f.dtype for f in factors if f.is_floating_point())
 
         def times(a: Tensor, b: Tensor) -> Tensor:
@@ -156,10 +156,10 @@ class Maximum(Aggregator):
             return torch.where(in_a & in_b, both, torch.minimum(a, b))
 
         # Only a plain contraction of truths excludes no tuple.
-        if not isinstance(network, Contraction) or any(f.dtype == torch.bool for f in factors):
+        if not isinstance(summation, Contraction) or any(f.dtype == torch.bool for f in factors):
             truths = [f.to(dtype) * 3 - 1 if f.dtype == torch.bool else f for f in factors]
-            return network(Ring(-1.0, 2.0, times, folds.largest, folds.largest_groups), truths)
-        return network(Ring(0.0, 1.0, self.conjunction, folds.largest, folds.largest_groups), factors)
+            return summation(Ring(-1.0, 2.0, times, folds.largest, folds.largest_groups), truths)
+        return summation(Ring(0.0, 1.0, self.conjunction, folds.largest, folds.largest_groups), factors)
 
     def fold(self, totals: Tensor, dims: Dims) -> Tensor:
         return folds.largest(totals, dims)
@@ -191,8 +191,8 @@ class LogMeanExp(Aggregator):
     def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
         return self.fold(truths if mask is None else torch.where(mask, truths, -math.inf), dims)
 
-    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
-        return log_of_products(network, factors, self.alpha)
+    def total_of_product(self, summation: Summation, *factors: Tensor) -> Tensor:
+        return log_of_products(summation, factors, self.alpha)
 
     def fold(self, totals: Tensor, dims: Dims) -> Tensor:
         return folds.log_sum_exp(totals, dims, self.alpha)
@@ -229,15 +229,15 @@ class MeanOfLogs(Aggregator):
                 return total
         return self.fold(self.lift(truths), dims)
 
-    def total_of_product(self, network: Network, *factors: Tensor) -> Tensor:
+    def total_of_product(self, summation: Summation, *factors: Tensor) -> Tensor:
         wide = widest(factors[0])
         admitted = [f.to(wide) if f.dtype == torch.bool else torch.ones_like(f, dtype=wide) for f in factors]
         finite = [(f if f.dtype == torch.bool else f != -math.inf).to(wide) for f in factors]
-        total = LOG_FALSE * (network(SUMS, admitted) - network(SUMS, finite))
+        total = LOG_FALSE * (summation(SUMS, admitted) - summation(SUMS, finite))
         for i, factor in enumerate(factors):
             if factor.is_floating_point():
                 term = factor.masked_fill(factor == -math.inf, 0).to(wide)
-                total = total + network(SUMS, [*finite[:i], term, *finite[i + 1 :]])
+                total = total + summation(SUMS, [*finite[:i], term, *finite[i + 1 :]])
         return total
 
     def mean(self, totals: Tensor, count: Number) -> Tensor:

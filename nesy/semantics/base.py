@@ -156,12 +156,8 @@ class Semantics:
 
     @staticmethod
     def _weighted(mean: Aggregator, scalars: list[Tensor], weights: Sequence[float]) -> Tensor:
-        if (
-            len(scalars) == 1
-            and weights[0]
-            and cheap_to_read(scalars[0])
-            and 0 < abs(scalars[0].item()) < math.inf
-        ):
+        alone = len(scalars) == 1 and weights[0] and cheap_to_read(scalars[0])
+        if alone and 0 < abs(scalars[0].item()) < math.inf:  # at 0 and −∞ the mean changes its gradient
             return scalars[0]
         values = torch.stack(scalars)
         if set(weights) == {1}:
@@ -190,9 +186,8 @@ class Semantics:
         """The arguments that make this semantics again."""
         given = {"implication": self._implication, "forall": self._forall, "exists": self._exists}
         swaps = {name: value for name, value in given.items() if value != getattr(type(self), f"_{name}")}
-        return {
-            name: value for name, value in vars(self).items() if name != "laws" and name[0] != "_"
-        } | swaps
+        public = {name: value for name, value in vars(self).items() if name != "laws" and name[0] != "_"}
+        return public | swaps
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.settings().items())})"

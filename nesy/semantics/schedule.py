@@ -25,6 +25,6 @@ class Schedule:
 
     def __call__(self, epoch: int) -> float:
         value = self.start + self.step * (epoch // self.every)
-        if self.stop is None:
+        if self.stop is None or not self.step:
             return value
-        return min(value, self.stop) if self.step > 0 else max(value, self.stop) if self.step else value
+        return min(value, self.stop) if self.step > 0 else max(value, self.stop)

@@ -82,10 +82,11 @@ def _refute_contraction(
         if mask is None:
             split = aggregator.total_of_product(Contraction("nx,nx->n", [(0, 1)]), turned(p), turned(q))
         else:
-            network = Contraction("nx,nx,x->n", [(0, 2), (0, 1)])
-            split = aggregator.total_of_product(network, turned(p), turned(q), mask[0])
+            summation = Contraction("nx,nx,x->n", [(0, 2), (0, 1)])
+            split = aggregator.total_of_product(summation, turned(p), turned(q), mask[0])
         count = p.shape[1] if mask is None else int(mask.sum())
         return turned(aggregator.mean(whole, count)), turned(aggregator.mean(split, count))
 
-    claim = f"{kind} x{' where x != 1' * masked}: p(x) {connective} q(x)  =  the same from its factors"
+    guard = " where x != 1" if masked else ""
+    claim = f"{kind} x{guard}: p(x) {connective} q(x)  =  the same from its factors"
     return search(claim, sides, ["p", "q"], semantics)

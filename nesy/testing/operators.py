@@ -27,7 +27,7 @@ def value_of(formula: Formula, semantics: Semantics, truths: Truths) -> Tensor:
             case Bool(value):
                 return samples.new_full((len(samples), 1, 1), semantics.true if value else semantics.false)
             case Atom(symbol, arguments):
-                dim = DIMS[arguments[0].name] if arguments else 1  # type: ignore[attr-defined]
+                dim = DIMS[next(iter(node.free)).name] if arguments else 1
                 return lifted(semantics, truths[symbol.name][..., None].movedim(1, dim))
             case Not(operand) if semantics.logarithmic:
                 return (-visit(operand).expm1()).log()

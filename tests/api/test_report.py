@@ -27,6 +27,11 @@ def test_a_report_counts_tuples_and_names_the_worst():
     assert [worst.truth for worst in found.worst] == pytest.approx([0.19, 0.92])
 
 
+def test_a_negative_number_of_worst_tuples_is_refused():
+    with pytest.raises(ValueError, match="`worst`"):
+        KB.compile()(smokes=SMOKES).report(worst=-1)
+
+
 def test_an_axiom_that_admits_nothing_is_idle_in_every_rendering():
     report = KB.compile("log")(smokes=SMOKES).report()
     unused = json.loads(json.dumps(report.to_json()))["axioms"]["unused"]

@@ -69,7 +69,7 @@ def queried(declarations):
     for name, definition in declarations.definitions.items():
         yield name, definition.parameters, definition.body
     for name, symbol in declarations.symbols.items():
-        if symbol.kind == "pred" and all(hasattr(sort, "members") for sort in symbol.arguments):
+        if symbol.kind == "pred" and symbol.sorts == symbol.arguments:
             variables = tuple(Var(f"v{at}", sort) for at, sort in enumerate(symbol.arguments))
             yield name, variables, Atom(symbol, variables)
 

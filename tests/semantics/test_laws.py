@@ -67,8 +67,8 @@ class FirstOnly(PowerMean):
 
 
 class WrongFactors(PowerMean):
-    def total_of_product(self, network, *factors):
-        return super().total_of_product(network, *factors) * 0.9
+    def total_of_product(self, summation, *factors):
+        return super().total_of_product(summation, *factors) * 0.9
 
 
 def broken(**operators):

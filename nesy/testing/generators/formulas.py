@@ -91,7 +91,7 @@ class Formulas(Terms):
         options = f"[{self.random.choice(OPTIONS)}]" if self.chance(20) else ""
         if self.chance(3):
             options = "[p = {0}, alpha = {0}]".format(self.vocabulary.param("sharp"))
-        return f"{kind}{options} {binders}{' where ' * bool(guard)}{guard}: {body}"
+        return f"{kind}{options} {binders}{' where ' if guard else ''}{guard}: {body}"
 
     def _count(self, scope: Scope, counts: tuple[int, ...]) -> int:
         return max(1, min(self.random.choice(counts), MOST_VARIABLES - len(scope)))
@@ -114,7 +114,7 @@ class Formulas(Terms):
         if self.chance(12) and "c" not in dict(scope):
             if outer and self.chance(20):
                 binders, scope = "", outer
-            binders += f"{', ' * bool(binders)}c = {self.use('func', self.variables(scope, 1), 'C')}"
+            binders += f"{', ' if binders else ''}c = {self.use('func', self.variables(scope, 1), 'C')}"
             scope += (("c", "C"),)
         guards, body = self._guards(scope), self.formula(scope, depth)
         if self.chance(12):
