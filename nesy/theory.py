@@ -1,5 +1,6 @@
 """Compiled axioms as a PyTorch module."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -88,7 +89,7 @@ class Theory(nn.Module):
         memory: int | None = None,
     ) -> None:
         super().__init__()
-        if memory is not None and (isinstance(memory, str) or not memory >= 1):
+        if memory is not None and (isinstance(memory, str) or not 1 <= memory < math.inf):
             raise ValueError(f"`memory` is a positive number of bytes, but is {memory!r}")
         self.kb = kb
         self.axioms = tuple(_chosen(kb, only, without))

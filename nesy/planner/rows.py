@@ -10,6 +10,8 @@ from nesy.planner.frames import Frame
 from nesy.planner.gathering import admitted_rows, conjuncts_over
 from nesy.planner.nodes import Rows, Some, all_of
 
+MASK_CELLS_PER_ROW = 8  # a mask may be this many times the longest list of rows
+
 
 def _solved(context: Context, node: Rows) -> Rows:
     for conjunct in node.conjuncts:
@@ -52,11 +54,12 @@ def rows(context: Context, node: Rows) -> str:
     frame, conjuncts = _joined(context, frame, conjuncts)
     for axis in frame.axes(*conjuncts):
         if own := conjuncts_over(frame, conjuncts, [axis]):
+            context.refuse_above(frame, [axis], context.most_rows * MASK_CELLS_PER_ROW)
             mask = context.value(all_of(own), frame)
             frame = admitted_rows(frame, frame.let(frame.expanded(mask, [axis]), "mask", [axis]))
             conjuncts = tuple(conjunct for conjunct in conjuncts if conjunct not in own)
     axes = frame.axes(*conjuncts, *node.terms)
-    context.refuse_above(frame, axes, context.most_rows * (8 if conjuncts else 1))
+    context.refuse_above(frame, axes, context.most_rows * (MASK_CELLS_PER_ROW if conjuncts else 1))
     chosen = ""
     if conjuncts and axes:
         mask = frame.let(frame.expanded(context.value(all_of(conjuncts), frame), axes), "mask", axes)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nesy.logic.declarations import Declarations
-from nesy.logic.symbols import Sort, Symbol
+from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.planner.program import Program
 from nesy.planner.situation import DEFAULT_MEMORY, Costs, Form, Situation, size_bound
 from nesy.runtime.batches import Batch
@@ -19,6 +19,7 @@ from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.shared import Shared
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import Checking
+from nesy.runtime.vectors import check_widths
 from nesy.semantics import Semantics
 
 
@@ -85,6 +86,7 @@ class Call:
         key = self.normalizer, sizes, forms, self.options, inputs.device, inputs.fractional
         if program := batch.programs.get(key):
             return program
+        self._check_widths(batch)
         situation = Situation(
             dict(zip(batch.sorts, sizes, strict=True)),
             dict(zip(batch.symbols, forms, strict=True)),
@@ -95,6 +97,15 @@ class Call:
             inputs.fractional,
         )
         return batch.plan(self.normalizer, situation, key)
+
+    def _check_widths(self, batch: Batch) -> None:
+        """Once per plan, since the widths are part of its key. A network without rows may show none."""
+        idle = {
+            s for s, network in self.networks.items() if network.values is None or not len(network.values)
+        }
+        vectors = (s for s in batch.symbols if s.result is Numeric.VECTOR and s not in idle)
+        if widths := {symbol: self.tables[symbol].form.width for symbol in vectors}:
+            check_widths((output.node for output in batch.outputs), widths, self.shared.lifter)
 
     def run(
         self, batch: Batch, dtype: torch.dtype = torch.float32, program: Program | None = None

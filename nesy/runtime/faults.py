@@ -93,7 +93,7 @@ class Faults:
         found: dict[Formula, Fault] = {Compare("==", d, integer(0)): Fault.ZERO for d in divisors(node)}
         if isinstance(node, Term) and node in self.suspects:
             found |= {_wraps(*step): Fault.OVERFLOW for step in _integer_steps(node)}
-            if type_of(node) is REAL:
+            if type_of(node) is not Numeric.VECTOR:  # an `Int` too, by a param that is given infinity
                 found[Compare("!=", node, node)] = Fault.NAN
         return found
 

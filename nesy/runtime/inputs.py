@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from functools import cached_property, reduce
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from nesy.errors import GroundingError, did_you_mean
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Sort, Symbol
-from nesy.planner.situation import holds_floats
 from nesy.runtime.groundings import Grounding
 
 CPU = torch.device("cpu")
@@ -34,12 +34,14 @@ def check_name(name: str, declarations: Declarations) -> None:
 
 def to_tensor(symbol: Symbol | Sort, source: Any) -> Tensor:
     """Arrays and lists are taken too."""
+    if isinstance(source, np.ndarray):  # PyTorch refuses a reversed array, and warns of a read-only one
+        source = np.require(source, requirements=["C", "W"])
     try:
         tensor = torch.as_tensor(source)
     except (TypeError, ValueError, RuntimeError) as error:
         raise wrong(symbol, f"needs a tensor, but got a {type(source).__name__} ({error}).") from None
     if isinstance(symbol, Symbol) and not hasattr(source, "dtype"):
-        if holds_floats(symbol):
+        if symbol.kind == "pred":
             return torch.as_tensor(source, dtype=torch.get_default_dtype())
         if not tensor.numel():
             return tensor.bool() if symbol.kind == "rel" else tensor.long()

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nesy.kernels.basics import cheap_to_read, widest
 from nesy.kernels.joins import SparseTable
-from nesy.logic.symbols import Sort, Symbol
+from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.planner.situation import Encoding, Form, holds_floats
 from nesy.runtime.groundings import Wrapper
 from nesy.runtime.inputs import Inputs, wrong
@@ -39,6 +40,14 @@ def filler(symbol: Symbol, encoding: Encoding) -> float:
     return {"truth": 0.5, "log_truth": -1.0}.get(encoding, 0)
 
 
+def _float_for(symbol: Symbol, integers: Tensor, inputs: Inputs) -> torch.dtype:
+    """float32 would round large integers, such as timestamps, before they are compared."""
+    if symbol.result is Numeric.VECTOR or integers.element_size() < 4:
+        return inputs.float_type
+    exact = cheap_to_read(integers) and torch.equal(integers.float().to(integers.dtype), integers)
+    return inputs.float_type if exact else widest(integers)
+
+
 def typed(symbol: Symbol, tensor: Tensor, inputs: Inputs) -> Tensor:
     dtype = tensor.dtype
     if symbol.kind == "rel":
@@ -48,10 +57,12 @@ def typed(symbol: Symbol, tensor: Tensor, inputs: Inputs) -> Tensor:
         if dtype.is_floating_point or dtype.is_complex or dtype == torch.bool:
             raise wrong(symbol, f"needs integers, but has the type {dtype}.")
         tensor = tensor.long()
+        if dtype is torch.uint64 and (tensor < 0).any():
+            raise wrong(symbol, "has integers from 2^63 up, which overflow the 64 signed bits of an `Int`.")
     elif dtype.is_complex or (symbol.kind == "pred" and not dtype.is_floating_point):
         raise wrong(symbol, f"needs floats, but has the type {dtype}.")
     elif symbol.kind == "func" and dtype not in (torch.float32, torch.float64):
-        tensor = tensor.to(torch.float32 if dtype.is_floating_point else inputs.float_type)
+        tensor = tensor.to(torch.float32 if dtype.is_floating_point else _float_for(symbol, tensor, inputs))
     return tensor if tensor.device == inputs.device else tensor.to(inputs.device)
 
 

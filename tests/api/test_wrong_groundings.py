@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -40,6 +41,7 @@ def groundings(**changes):
         ({"label": torch.tensor([0, -100])}, ["`label` is -100", "x = 1", "axiom `fit`", "0 to 2"]),
         ({"label": nesy.softmax(torch.rand(2))}, ["`label` is a func", "nesy.softmax"]),
         ({"kind": torch.rand(2, 3).to_sparse()}, ["`kind` needs a dense tensor"]),
+        ({"label": np.array([0, 2**63], dtype=np.uint64)}, ["`label`", "overflow"]),
         ({"label": "cat"}, ["`label` needs a tensor", "str"]),
         ({"known": torch.tensor([1, 0])}, ["`known` needs a bool tensor"]),
         ({"known": nesy.tuples(torch.tensor([[0], [7]]))}, ["`known`", "(7,)", "row 1"]),
@@ -104,7 +106,14 @@ def test_without_validation_a_wrong_cell_shows_as_nan_in_its_axiom():
 
 
 @pytest.mark.parametrize(
-    "options", [{"only": ["fitt"]}, {"without": ["fitt"]}, {"semantics": "produkt"}, {"memory": 0}]
+    "options",
+    [
+        {"only": ["fitt"]},
+        {"without": ["fitt"]},
+        {"semantics": "produkt"},
+        {"memory": 0},
+        {"memory": torch.inf},
+    ],
 )
 def test_wrong_options_of_compile_are_named(options):
     with pytest.raises(ValueError, match=r"Did you mean|`memory`"):
@@ -164,8 +173,18 @@ def test_a_sum_that_may_overflow_at_too_many_tuples_to_check_is_refused():
         ("n(x) + 1 == 9223372036854775807", {"n": [2**63 - 3, 2**63 - 2]}),
         ("n(x) == k", {"n": [2**62 + 1, 2**62], "k": 2**62}),
         ("n(x) > k", {"n": [1_700_000_000, 1_700_000_001], "k": 1_700_000_000.5}),
+        ("r(x) > 1700000000", {"r": [1_700_000_000, 1_700_000_001]}),
+        ("n(x) > 0", {"n": np.array([1, 0])[::-1]}),
         ("r(x) + 1 > 0", {"r": [-torch.inf, torch.inf]}),
     ],
 )
-def test_large_numbers_that_fit_are_exact(guard, changes):
+def test_numbers_that_fit_are_read_exactly(guard, changes):
     assert behind(guard, **changes).sat.item() == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("width", [1, 4])
+@pytest.mark.parametrize("term", ["cos(v(x), origin)", "dist(2 * (v(x) - origin), v(x))"])
+def test_vectors_that_meet_must_have_one_width(term, width):
+    kb = nesy.parse(f"{NUMBERS} func origin: Vector axiom a: forall x in A where {term} > 0: p(x)")
+    with pytest.raises(nesy.GroundingError, match=f"`v` has vectors of width 3.*`origin`, of width {width}"):
+        kb.compile()(v=torch.rand(2, 3), origin=torch.rand(width), p=torch.rand(2))

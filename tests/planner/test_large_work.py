@@ -44,6 +44,12 @@ def test_hopeless_work_is_refused_before_any_axiom_runs():
     assert "nesy.tuples" in str(raised.value) and largest.cells <= 1000
 
 
+def test_a_guard_over_too_many_members_is_refused_before_its_network_runs():
+    kb = nesy.parse("sort A pred p(A) axiom a: forall x in A where x > 3: p(x)")
+    with pytest.raises(nesy.TooLargeError, match="`p` needs 1,000,000,000,000 tuples"):
+        kb.compile()(A=10**12, p=torch.sigmoid)
+
+
 def test_a_join_that_would_not_fit_is_refused():
     kb = nesy.parse(
         "sort A rel r(A, A) pred p(A) "
