@@ -3,7 +3,6 @@
 python -m experiments.paper.speed DATA --backbone resnet18.a1_in1k
 """
 
-import argparse
 import csv
 import os
 import statistics
@@ -14,10 +13,11 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
+import typer
 from accelerate import Accelerator, PartialState
 
 import flpn
@@ -153,35 +153,31 @@ def prediction(runs: list[flpn.Run], images: list[Path]) -> Iterator[Row]:
         yield f"`predict`, {run.path.name}", f"{1e3 * many / len(images):.2f} ms an image", comparison
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--backbone", default="resnet18.a1_in1k")
-    parser.add_argument("--weights", default="pretrained", help="a file, or `random`")
-    parser.add_argument("--image-size", type=int, default=224)
-    parser.add_argument("--steps", type=int, help=f"batches of {BATCH} to time: 3 on a CPU, otherwise 30")
-    parser.add_argument("--only", choices=["fine-tuning", "prediction"])
-    parser.add_argument("--runs", type=Path, nargs="+", help="predict with these, not with untrained runs")
-    options = parser.parse_args()
-    settings = {name: getattr(options, name) for name in ("backbone", "weights", "image_size")}
-    data, device = read_dataset(options.data, features=False), PartialState().device
-    count = BATCH * (options.steps or (3 if device.type == "cpu" else 30))
+def main(
+    folder: Annotated[Path, typer.Argument(metavar="DATA")],
+    backbone: str = "resnet18.a1_in1k",
+    weights: Annotated[str, typer.Option(help="A file, or `random`.")] = "pretrained",
+    image_size: int = 224,
+    steps: Annotated[int | None, typer.Option(help=f"Batches of {BATCH}: 3 on a CPU, else 100.")] = None,
+    only: Literal["fine-tuning", "prediction"] | None = None,
+    run: Annotated[Path | None, typer.Option(help="Predict with this run, not with untrained ones.")] = None,
+) -> None:
+    settings = {"backbone": backbone, "weights": weights, "image_size": image_size}
+    data, device = read_dataset(folder, features=False), PartialState().device
+    count = BATCH * (steps or (3 if device.type == "cpu" else 100))
     hardware = torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} threads"
     print(f"{count} images on {device}: {hardware}, {'fast' if has_fast_bfloat16(device) else 'no'} bfloat16")
-    print("\n| | Measured | |\n|---|---|---|", flush=True)
 
-    def rows(scratch: Path) -> Iterator[Row]:
-        if options.only != "prediction":
-            yield from fine_tuning(data, count, scratch, settings)
-        if options.only != "fine-tuning":
-            runs = [flpn.load(run) for run in options.runs or ()] or untrained_runs(data, scratch, settings)
-            yield from prediction(runs, list(data.images[:count]))
-
-    with TemporaryDirectory() as scratch:
-        os.environ["FLPN_CACHE"] = str(Path(scratch, "cache"))
-        for row in rows(Path(scratch)):
-            print(f"| {' | '.join(row)} |", flush=True)
+    with TemporaryDirectory() as name:
+        scratch, rows = Path(name), []
+        os.environ["FLPN_CACHE"] = str(scratch / "cache")
+        if only != "prediction":
+            rows += fine_tuning(data, count, scratch, settings)
+        if only != "fine-tuning":
+            runs = [flpn.load(run)] if run else untrained_runs(data, scratch, settings)
+            rows += prediction(runs, list(data.images[:count]))
+    print("\n| | Measured | |\n|---|---|---|", *(f"| {' | '.join(row)} |" for row in rows), sep="\n")
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

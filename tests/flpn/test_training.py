@@ -244,6 +244,14 @@ def test_resuming_with_other_inputs_names_the_difference(run, train, copy_of_cre
         train(copy_of_creatures, out=run.path, resume=True)
 
 
+def test_a_new_comment_does_not_stop_a_run_from_resuming(run, train, copy_of_creatures, tmp_path):
+    kb = copy_of_creatures / "creatures.kb"
+    kb.write_text("# From my notes.\n\n" + kb.read_text().replace(" = ", "  =  "))
+    unfinished = shutil.copytree(run.path, tmp_path / "run")
+    (unfinished / "metrics.json").unlink()
+    assert learned(train(copy_of_creatures, out=unfinished, resume=True)) == learned(run)
+
+
 def test_a_corrupt_image_is_named(train, copy_of_creatures):
     (copy_of_creatures / "images/griffin/002.png").write_text("not a picture")
     with pytest.raises(FlpnError, match=r"griffin.002\.png"):

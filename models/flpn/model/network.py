@@ -1,6 +1,5 @@
 """All of a run's weights, and the path from an image to its scores."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from flpn.model.closed_form import Choice, ClosedForm, RowCode
 from flpn.model.prototypes import Prototypes
 from flpn.progress import track
 from flpn.vision.backbone import Backbone, Features, Widths
+from flpn.vision.inference import infer
 from flpn.vision.pixels import Pixels
 from flpn.vision.sources import Source, in_batches
 
@@ -135,9 +135,16 @@ class Network(nn.Module):
     @torch.no_grad()
     def observe(self, source: Source, images: Tensor, title: str = "Scoring") -> tuple[Tensor, Tensor]:
         """The embeddings and gates of any number of images."""
-        size = self.backbone.batch_size if self.backbone and isinstance(source, Pixels) else FEATURE_BATCH
-        batches = in_batches(images, size)
-        inputs: Iterator[Tensor | Features] = source.read(batches)
-        percepts = map(self.perceive, track(inputs, title, len(batches)))
-        embeddings, gates = zip(*((percept.embedding, percept.gates()) for percept in percepts), strict=True)
+
+        def look(batch: Tensor | Features) -> tuple[Tensor, Tensor]:
+            percept = self.perceive(batch)
+            return percept.embedding, percept.gates()
+
+        if self.backbone and isinstance(source, Pixels):
+            batches = in_batches(images, self.backbone.batch_size)
+            found = infer(look, source.read(batches), self.device)
+        else:
+            batches = in_batches(images, FEATURE_BATCH)
+            found = map(look, source.read(batches))
+        embeddings, gates = zip(*track(found, title, len(batches)), strict=True)
         return torch.cat(embeddings), torch.cat(gates)

@@ -1,6 +1,5 @@
 """Writing a run. No run is ever overwritten, and none is resumed with other inputs."""
 
-import difflib
 import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,11 +16,11 @@ from flpn.knowledge import Knowledge
 from flpn.model.network import Blend
 from flpn.runs import records
 from flpn.training.checkpoint import Log
+from flpn.training.differences import KNOWLEDGE, differences
 from flpn.training.fit import Fit
 from flpn.vision.weights import pretraining
 
 LOCK_WAIT = 10  # seconds; the image decoders of a killed run hold its lock for a few more
-PATH_SETTINGS = {"kb", "weights"}  # these may move; their contents are compared
 
 
 class RunFolder:
@@ -53,7 +52,7 @@ class RunFolder:
             config=corpus.config,
             options=options,
             data=str(corpus.dataset.root.resolve()),
-            fingerprints=corpus.fingerprints() | {"knowledge base": files.digest(knowledge.kb.text)},
+            fingerprints=corpus.fingerprints() | {KNOWLEDGE: files.digest(knowledge.kb.text)},
             axioms=knowledge.axioms,
             versions={name: version(name) for name in ("nesy", "torch", "timm")}
             | {"python": platform.python_version()},
@@ -67,10 +66,11 @@ class RunFolder:
             except OSError as error:
                 raise FlpnError(f"{self.path}: cannot write there: {error.strerror}.") from error
             self._refuse_if_taken(resume)  # again, now that no other process can begin
-            if resumed := self.is_begun:
-                self._refuse_if_changed(begun, knowledge.kb.text)
-            else:
+            resumed = self.is_begun
+            if not resumed:
                 files.write_text(self.path / records.BEGUN, begun.model_dump_json(indent=2))
+            elif changes := differences(self.path, begun, knowledge.kb.text):
+                raise FlpnError.of([f"{self.path}: this run cannot be resumed with other inputs:", *changes])
             files.remove_partial_files(self.path)
             files.write_text(self.path / records.KNOWLEDGE, knowledge.kb.text)
             try:
@@ -125,28 +125,6 @@ class RunFolder:
                 raise FlpnError(f"{self.path}: there is a run here already. Choose another folder{remedy}.")
         elif self.path.is_file() or any(not entry.name.startswith(".") for entry in self.path.glob("*")):
             raise FlpnError(f"{self.path}: this is neither a run nor an empty folder. Choose another.")
-
-    def _refuse_if_changed(self, now: records.Begun, text: str) -> None:
-        before = records.Begun.read(self.path / records.BEGUN)
-        was, given = (begun.config.model_dump(exclude=PATH_SETTINGS) for begun in (before, now))
-        changes = [
-            f"`{name}` was {was[name]!r}, and is now {given[name]!r}"
-            for name in was
-            if was[name] != given[name]
-        ]
-        changes += [
-            f"the {name} changed"
-            for name, mark in before.fingerprints.items()
-            if now.fingerprints[name] != mark
-        ]
-        saved = self.path / records.KNOWLEDGE
-        if saved.exists():
-            lines = difflib.unified_diff(
-                saved.read_text(encoding="utf-8").splitlines(), text.splitlines(), n=0
-            )
-            changes += [f"  {line[:100]}" for line in list(lines)[2:] if not line.startswith("@@")]
-        if changes:
-            raise FlpnError.of([f"{self.path}: this run cannot be resumed with other inputs:", *changes])
 
 
 def _trained(corpus: Corpus) -> records.Trained:

@@ -4,8 +4,7 @@ The folder is named after the backbone's weights and preprocessing, and a row af
 bytes, so nothing in the cache can go stale. Shards appear whole or not at all.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -19,6 +18,7 @@ from flpn.errors import FlpnError
 from flpn.progress import say, track
 from flpn.vision.backbone import Backbone, Features
 from flpn.vision.feature_table import FeatureTable
+from flpn.vision.inference import infer
 from flpn.vision.pixels import Pixels
 from flpn.vision.sources import in_batches
 
@@ -56,7 +56,6 @@ def image_keys(images: Sequence[Path]) -> list[str]:
 def extract(backbone: Backbone, images: dict[str, Path], cells: bool) -> Iterator[tuple[list[str], Features]]:
     """The features of `images`, a shard at a time."""
 
-    @torch.no_grad()
     def compute(pixels: Tensor) -> Features:
         features = backbone(pixels)
         return (features if cells else features.without_cells()).to_stored()
@@ -64,25 +63,11 @@ def extract(backbone: Backbone, images: dict[str, Path], cells: bool) -> Iterato
     if images:
         say(f"Computing the features of {len(images):,} images, once.")
     batches = in_batches(torch.arange(len(images)), backbone.batch_size)
-    pixels = iter(
-        track(Pixels(list(images.values()), backbone).read(batches), "Computing features", len(batches))
-    )
-    keys = iter(images)
-    while shard := list(islice(pixels, SHARD_SIZE // backbone.batch_size)):
-        features = Features.join(
-            _side_by_side(compute, shard) if backbone.device.type == "cpu" else list(map(compute, shard))
-        )
+    pixels = track(Pixels(list(images.values()), backbone).read(batches), "Computing features", len(batches))
+    computed, keys = infer(compute, pixels, backbone.device), iter(images)
+    while shard := list(islice(computed, SHARD_SIZE // backbone.batch_size)):
+        features = Features.join(shard)
         yield list(islice(keys, len(features.embedding))), features
-
-
-def _side_by_side(compute: Callable[[Tensor], Features], batches: list[Tensor]) -> list[Features]:
-    """Cores get through more images with a batch each than by sharing every product."""
-    cores = torch.get_num_threads()
-    try:
-        with ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,)) as threads:
-            return list(threads.map(compute, batches))
-    finally:
-        torch.set_num_threads(cores)
 
 
 class Shards:
