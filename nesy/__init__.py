@@ -21,15 +21,18 @@ if TYPE_CHECKING:
         Semantics,
     )
     from nesy.theory import Theory
+    from nesy.tools.lint import check
 
 __all__ = [
     "T_NORM_LAWS", "Aggregator", "Godel", "GroundingError", "KBError", "KnowledgeBase", "Law", "Log",
     "Lukasiewicz", "NesyError", "Product", "Result", "Schedule", "Semantics", "Theory", "TooLargeError",
-    "gather", "load", "log_truth", "multilabel", "parse", "quote", "sigmoid", "softmax", "tuples",
+    "check", "gather", "load", "log_truth", "multilabel", "parse", "quote", "sigmoid", "softmax", "tuples",
 ]  # fmt: skip
 
 # Names load on first use, and those without torch come first: `nesy check` cannot wait for it.
-_MODULES = ("errors", "knowledge", "semantics", "runtime.groundings", "result", "theory", "distributed")
+_MODULES = (
+    "errors", "knowledge", "tools.lint", "semantics", "runtime.groundings", "result", "theory", "distributed",
+)  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:

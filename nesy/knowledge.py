@@ -55,7 +55,7 @@ class KnowledgeBase:
             for statement in statements
             if not isinstance(statement, syntax.Include)
         )
-        self._text = "".join(f"{statement.text}\n" for statement in dict.fromkeys(holding))
+        self._joined = _join(dict.fromkeys(holding), f"<text of {self.name}>")
         self._own_params = {
             statement.name.value: statement.value.value
             for statement in statements
@@ -98,7 +98,7 @@ class KnowledgeBase:
     @property
     def text(self) -> str:
         """One text with no includes that parses to the same knowledge base."""
-        return self._text
+        return self._joined.text
 
     def extended(self, path: str | PathLike[str] | None = None, *, text: str = "") -> KnowledgeBase:
         """A knowledge base with the statements of a file or a text added to these.
@@ -107,7 +107,7 @@ class KnowledgeBase:
         keep their values.
         """
         source = Source(text, "<text>", Path()) if path is None else Source.read(locate(path))
-        larger = KnowledgeBase(Analysis(source, base=Source(self.text, f"<text of {self.name}>", Path())))
+        larger = KnowledgeBase(Analysis(source, base=self._joined))
         larger.name, larger._own_params = self.name, self._own_params
         larger._param_files |= self._param_files
         return larger
@@ -135,3 +135,15 @@ class KnowledgeBase:
 
     def __repr__(self) -> str:
         return f"<KnowledgeBase {self.name}: axioms {', '.join(self.axioms) or 'none'}>"
+
+
+def _join(statements: Iterable[syntax.Statement], name: str) -> Source:
+    """One text, whose declarations still know where they were written."""
+    texts, origins, offset = [], {}, 0
+    for statement in statements:
+        origins[offset + statement.name.start - statement.start] = statement.name.place
+        texts.append(f"{statement.text}\n")
+        offset += len(texts[-1])
+    joined = Source("".join(texts), name, Path())
+    joined.origins = origins
+    return joined

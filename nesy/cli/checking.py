@@ -7,10 +7,7 @@ from pathlib import Path
 from nesy.cli.files import complain, kb_files
 from nesy.errors import Diagnostic, KBError
 from nesy.language import limits
-from nesy.language.analysis import Analysis
-from nesy.language.locating import locate
-from nesy.language.source import Source
-from nesy.tools.lint import diagnostics
+from nesy.tools.lint import check
 from nesy.wording import counted
 
 
@@ -20,9 +17,9 @@ def check_files(files: list[Path], strict: bool) -> int:
     found: dict[Diagnostic, None] = {}  # a file that several include is reported once
     for path in paths:
         try:
-            analysis = Analysis(Source.read(locate(path)))
-            found |= dict.fromkeys(diagnostics(analysis))
-            stopped |= len(analysis.errors) >= limits.ERRORS
+            in_file = check(path)
+            found |= dict.fromkeys(in_file)
+            stopped |= sum(each.severity == "error" for each in in_file) >= limits.ERRORS
         except KBError as error:
             found |= dict.fromkeys(error.diagnostics)
         except OSError as error:

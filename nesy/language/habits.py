@@ -36,6 +36,7 @@ COMMENT = "A comment starts with `#`."
 NO_TERMINATOR = "A statement ends by itself, and `:` comes before a quantifier's formula."
 POWER = "There is no power: write `x * x`."
 BACKWARDS = "Write the premise first: `premise -> conclusion`."
+EXACTLY_ONE = "Write `exists`, and add `forall a, b in Sort where a != b: not (p(a) and p(b))`."
 SIGNS = {
     ";": "Leave it out: a statement ends by itself.",
     ".": NO_TERMINATOR,

@@ -100,6 +100,9 @@ class _StatementReader:
             self.last = token
             return
         if token.kind == "foreign":
+            if token.value == "!" and self.last.kind == "exists":
+                self.fail(token.fault("there is no `exists!`", habits.EXACTLY_ONE))
+                return
             token.kind = FOREIGN[token.value]
             self.faults.add(habits.foreign_operator(token, token.kind))
         token.type = self.terminals.get(token.kind, "")

@@ -28,6 +28,7 @@ class Source:
         self.name = name
         self.folder = folder
         self.path = path
+        self.origins: dict[int, str] = {}  # of a text joined from others: the places that offsets had there
 
     @classmethod
     def read(cls, path: Path) -> "Source":
@@ -83,7 +84,7 @@ class Span:
     @property
     def place(self) -> str:
         line, column = self.source.position(self.start)
-        return f"{self.source.name}:{line}:{column}"
+        return self.source.origins.get(self.start, f"{self.source.name}:{line}:{column}")
 
     @property
     def cited(self) -> str:

@@ -39,7 +39,8 @@ def to_tensor(symbol: Symbol | Sort, source: Any) -> Tensor:
     try:
         tensor = torch.as_tensor(source)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise wrong(symbol, f"needs a tensor, but got a {type(source).__name__} ({error}).") from None
+        remedy = " A named member is given as its position." if "'str'" in str(error) else ""
+        raise wrong(symbol, f"needs a tensor, but got a {type(source).__name__} ({error}).{remedy}") from None
     if isinstance(symbol, Symbol) and not hasattr(source, "dtype"):
         if symbol.kind == "pred":
             return torch.as_tensor(source, dtype=torch.get_default_dtype())

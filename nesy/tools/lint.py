@@ -3,16 +3,19 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
 from typing import NamedTuple
 
 from nesy.errors import Diagnostic
 from nesy.language import syntax
 from nesy.language.analysis import Analysis
+from nesy.language.locating import locate
+from nesy.language.source import Source
 from nesy.language.tokens import Token
 from nesy.logic import tree
 from nesy.logic.polarity import Occurrence, occurrences, only_raised
-from nesy.logic.symbols import Sort
+from nesy.logic.symbols import Numeric, Sort
 from nesy.logic.tree import TRUE, And, Atom, Formula, Quantifier, substitute
 from nesy.recursion import deep_recursion
 
@@ -23,6 +26,13 @@ class Finding(NamedTuple):
     place: Token
     message: str
     remedy: str
+
+
+def check(
+    path: str | PathLike[str], *, members: Mapping[str, Sequence[str]] | None = None
+) -> list[Diagnostic]:
+    """What `nesy check` finds in a file: its errors or, if it has none, its warnings."""
+    return diagnostics(Analysis(Source.read(locate(path)), members=members))
 
 
 @deep_recursion()
@@ -36,6 +46,7 @@ def diagnostics(analysis: Analysis) -> list[Diagnostic]:
         place.diagnostic(message, remedy, "warning")
         for place, message, remedy in (
             *_unused(analysis),
+            *_without_gradient(analysis),
             *_empty_exists(analysis, fuzzy),
             *_unopposed(analysis, fuzzy),
         )
@@ -71,6 +82,26 @@ def _names(analysis: Analysis) -> Iterator[tuple[str, Token]]:
         if isinstance(statement, syntax.DefStatement):
             yield from (("parameter", name) for name, _ in statement.parameters)
     yield from (("variable", name) for name in analysis.checker.quantifiers.binders)
+
+
+def _without_gradient(analysis: Analysis) -> Iterator[Finding]:
+    """A crisp axiom on facts and labels alone is a check of the data, and passes."""
+    for statement in analysis.library.statements:
+        if isinstance(statement, syntax.AxiomStatement):
+            formula = analysis.axioms[statement.name.value].formula
+            if formula.crisp and any(map(_may_be_learned, tree.walk(formula))):
+                yield Finding(
+                    statement.name,
+                    f"{statement.name.cited} trains nothing: guards and comparisons have no gradient",
+                    "State a pred without a threshold, or compare through one, such as `above(Real, Real)`. "
+                    "If it only checks data, end the line with `# nesy: ignore`.",
+                )
+
+
+def _may_be_learned(node: tree.Node) -> bool:
+    if isinstance(node, tree.Apply):
+        return node.symbol.result in (Numeric.REAL, Numeric.VECTOR) and node.symbol.table is None
+    return isinstance(node, tree.Truth)
 
 
 def _empty_exists(analysis: Analysis, fuzzy: list[Occurrence]) -> Iterator[Finding]:

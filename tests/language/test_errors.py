@@ -83,6 +83,7 @@ CASES = [
     ('include §"nowhere.kb"', "cannot find"),
     ('include §"smoker.kb"', "Did you mean `smokers`?"),
     ("include §smokers", 'include "other.kb"'),
+    ("axiom a: exists§! x in A: p(x)", "no `exists!`|a != b"),
     (f"{ALL}: p(x) §&& p(x)", "`&&`|Write `and`"),
     (f"{ALL}: p(x) §| p(x)", "Write `or`"),
     (f"{ALL}: p(x) §=> p(x)", "Write `->`"),

@@ -109,6 +109,11 @@ def test_an_extension_takes_the_knowledge_base_for_its_includes(write):
     assert (dict(kb.params), list(kb.own_params)) == ({"th": 0.5, "k": 1, "extra": 1}, ["th", "k"])
 
 
+def test_an_extension_keeps_the_places_of_declarations(write):
+    kb = load(write(own="# A comment.\n\nsort A\n\n  pred p(A)"))
+    assert kb.extended(text="sort B").extended(text="sort C").symbols["p"].place == f"{kb.name}:5:8"
+
+
 def test_a_deep_copy_is_the_same_object():
     kb = load("smokers")
     assert copy.deepcopy(kb) is kb

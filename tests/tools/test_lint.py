@@ -73,6 +73,20 @@ def test_what_a_softmax_or_a_comparison_would_ground_needs_no_push_down(formula,
     assert any("nothing pushes" in each for each in found) == warned
 
 
+@pytest.mark.parametrize(
+    ("formula", "warned"),
+    [
+        ("forall x in A: p(x) > 0.9", True),
+        ("forall x, y in A where r(x, y): risk(x) >= risk(y)", True),
+        ("forall x in A where risk(x) > 0: p(x)", False),
+        ("forall x, y in A: r(x, y) -> r(y, x)", False),
+    ],
+)
+def test_an_axiom_that_compares_what_should_learn(formula, warned):
+    found = warnings(f"{BALANCED} func risk(A): Real  axiom a: {formula}")
+    assert any("`a` trains nothing" in each for each in found) == warned
+
+
 def test_a_comment_silences_its_statement_however_it_is_laid_out():
     formula = f"forall x in A: exists y in A where {' and '.join(['r(x, y)'] * 9)}: p(y)"
     text = f"{BALANCED}axiom a: {formula}  # nesy: ignore\nsort B"
