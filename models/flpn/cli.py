@@ -25,8 +25,8 @@ RunPath = Annotated[Path, typer.Argument(metavar="RUN", help="A folder that `flp
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=False)
+def option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
 def flag(names: str, help: str) -> Any:
@@ -56,14 +56,23 @@ def train(
     splits: Annotated[str | None, option("NAME", "A benchmark's split file.")] = None,
     features: Annotated[bool | None, flag("--features", "Use a benchmark's res101.mat features.")] = None,
     epochs: Annotated[int | None, option("N", "Passes over the training images.")] = None,
+    batch_size: Annotated[int | None, option("N", "Images in a step, over all processes.")] = None,
+    image_size: Annotated[int | None, option("N", "The side of an image, in pixels.")] = None,
+    learning_rate: Annotated[
+        float | None, option("X", "Of the prototypes.", "--learning-rate", "--lr")
+    ] = None,
     seed: Annotated[int | None, option("N", "Fixes every random choice of training.")] = None,
     tensorboard: Annotated[bool | None, flag("--tensorboard", "Also log to RUN/tensorboard.")] = None,
     config: Annotated[Path | None, option("TOML", "Any other settings.")] = None,
     resume: Annotated[bool, flag("--resume", "Go on with the run in RUN, if there is one.")] = False,
 ) -> None:
     """Train a model, and score it."""
-    settings: dict[str, Any] = dict(locals()) | {"without": without or None, "splits": splits and [splits]}
-    _report(flpn.train(**settings))
+    settings: dict[str, Any] = dict(locals()) | {"without": without or None}
+    try:
+        _report(flpn.train(**settings))
+    except KeyboardInterrupt:
+        print("Stopped. Finished work is kept: add --resume to go on.", file=sys.stderr)
+        raise
 
 
 @app.command()

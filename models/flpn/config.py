@@ -94,6 +94,11 @@ class Config(BaseModel):
 
     tensorboard: bool = False
 
+    @field_validator("splits", "without", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, names: Any) -> Any:
+        return (names,) if isinstance(names, str) else names
+
     @field_validator("backbone_options")
     @classmethod
     def _name_no_files(cls, options: dict[str, Any]) -> dict[str, Any]:
@@ -133,6 +138,8 @@ def resolve(options: dict[str, Any]) -> Config:
         raise OptionError(
             f'The closed form needs score = "cosine". Set start = "random" for `{config.score}`.'
         )
+    if config.gamma is not None and abs(config.gamma) > 1:
+        raise OptionError(f"`gamma` is {config.gamma:g}. It is taken off probabilities, so it is at most 1.")
     return config
 
 
@@ -146,7 +153,11 @@ def _checked(settings: dict[str, Any]) -> Config:
 def _complaint(error: Any) -> str:
     name = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
-        return f"There is no setting `{name}`. {did_you_mean(name, Config.model_fields)}".strip()
+        if isinstance(error["input"], dict):
+            otherwise = f"If `[{name}]` heads a section, remove that line."
+        else:
+            otherwise = f"The settings are {', '.join(Config.model_fields)}."
+        return f"There is no setting `{name}`. {did_you_mean(name, Config.model_fields, otherwise)}"
     return f"`{name}` is {error['input']!r}. {error['msg']}."
 
 
@@ -154,7 +165,7 @@ def _read(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise FlpnError(f"{file}: cannot read this configuration: {error}") from error
+        raise FlpnError(f"{file}: cannot read this as a TOML file: {error}") from error
 
 
 def _with_absolute_paths(settings: dict[str, Any], base: Path) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import nesy
 import nesy_kb
 from flpn.config import Config
 from flpn.data import Dataset
+from flpn.data.names import listing
 from flpn.errors import FlpnError, OptionError
 from flpn.progress import say
 from nesy.errors import did_you_mean
@@ -54,7 +55,11 @@ class Knowledge:
 
 def assemble(config: Config, dataset: Dataset) -> Knowledge:
     members = {"Class": dataset.class_names, "Attribute": dataset.attribute_names}
-    kb = own = nesy.load(_choose_file(config, dataset), members=members)
+    file = _choose_file(config, dataset)
+    kb = nesy.load(file, members=members)
+    if config.kb or dataset.kb:  # `nesy check` cannot read it without the data's names
+        for warning in nesy.check(file, members=members):
+            say(*str(warning).splitlines())
     if config.wordnet:
         kb = _with_hierarchy(kb, dataset)
     has_gates = "attribute" in _variant_axioms(config).intersection(kb.axioms)
@@ -71,7 +76,9 @@ def assemble(config: Config, dataset: Dataset) -> Knowledge:
     if not needs:
         raise FlpnError(f"{kb.name}: no axiom is left to train.")
     used = frozenset().union(*needs.values())
-    _check_symbols(kb, used, own)
+    _check_symbols(kb, used)
+    if "macro" in needs.get("macro", ()):  # the paper's axiom reads it for every seen class
+        _check_hierarchy(kb, dataset)
 
     return Knowledge(kb, tuple(needs), used, *_recipe_params(kb, config))
 
@@ -134,11 +141,19 @@ def _lack(symbols: frozenset[str], kb: nesy.KnowledgeBase, config: Config, datas
     return None
 
 
-def _check_symbols(kb: nesy.KnowledgeBase, used: frozenset[str], own: nesy.KnowledgeBase) -> None:
-    """Only `own`, the file before anything was added, knows on which of its lines a symbol stands."""
+def _check_hierarchy(kb: nesy.KnowledgeBase, dataset: Dataset) -> None:
+    macro = kb.symbols["macro"]
+    if macro.declaration != "func macro(Class): Macro":
+        return
+    seen = dataset.seen.nonzero()[0].tolist()
+    if missing := [dataset.class_names[label] for label in seen if (label,) not in (macro.table or ())]:
+        raise FlpnError(f"{macro.place}: the table of `macro` has no entry for {listing(missing)}.")
+
+
+def _check_symbols(kb: nesy.KnowledgeBase, used: frozenset[str]) -> None:
     problems = []
     for name in sorted(used):
-        symbol, place = kb.symbols[name], own.symbols.get(name, kb.symbols[name]).place
+        symbol, place = kb.symbols[name], kb.symbols[name].place
         if name not in GROUNDED:
             if symbol.table is None:
                 remedy = did_you_mean(name, GROUNDED, f"flpn grounds {', '.join(GROUNDED)}.")

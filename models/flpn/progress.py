@@ -23,11 +23,12 @@ def showing(shown: bool = True) -> Iterator[None]:
         console.quiet = quiet
 
 
-def say(message: RenderableType) -> None:
-    if isinstance(message, str):
-        console.print(printable(message), soft_wrap=True)
-    else:
-        console.print(message)
+def say(*lines: RenderableType) -> None:
+    for line in lines:
+        if isinstance(line, str):
+            console.print(printable(line), soft_wrap=True)
+        else:
+            console.print(line)
 
 
 def track(items: Iterable[Item], title: str, total: int | None = None) -> Iterable[Item]:

@@ -20,7 +20,7 @@ class _Contenders(NamedTuple):
     lead: Floats
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
     """The scores of n labelled images for C classes."""
 
@@ -31,6 +31,10 @@ class Evaluation:
     embeddings: Floats = field(default_factory=lambda: np.empty((0, 0)))  # [n, width]
     images: tuple[Path, ...] = ()
     class_names: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        scores = "".join(f", {name} {score:.1f}" for name, score in self.metrics().items())
+        return f"<Evaluation: {len(self.labels)} images, {len(self.seen)} classes{scores}>"
 
     def predictions(self, gamma: float | None = None) -> NDArray[np.int64]:
         """Each image's class, among all classes."""

@@ -1,6 +1,6 @@
 """What the commands print."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -32,11 +32,27 @@ def epoch_line(epoch: Mapping[str, Any], epochs: int) -> str:
 def axiom_table(log: list[dict[str, Any]]) -> Table:
     table = _table("Axiom", numbers=("Truth, first epoch", "Truth, last epoch", "Tuples a step"))
     for name, last in log[-1]["axioms"].items():
-        first = log[0]["axioms"][name]
         table.add_row(
-            printable(name), f"{first['truth']:.3f}", f"{last['truth']:.3f}", f"{last['admitted']:,.0f}"
+            printable(name), _truth(log[0]["axioms"][name]), _truth(last), f"{last['admitted']:,.0f}"
         )
     return table
+
+
+def _truth(figures: Mapping[str, float]) -> str:
+    return f"{figures['truth']:.3f}" if figures["admitted"] else "idle"
+
+
+def axiom_notes(log: list[dict[str, Any]]) -> Iterator[str]:
+    """Names the axioms that taught nothing."""
+    for name in log[-1]["axioms"]:
+        epochs = [epoch["axioms"][name] for epoch in log]
+        if not any(figures["admitted"] for figures in epochs):
+            yield f"`{name}` taught nothing: its guard admitted no tuple."
+        elif all(figures["truth"] == 1 for figures in epochs):
+            yield (
+                f"`{name}` taught nothing: it was wholly true from the start. That happens to a rule about "
+                "an unseen class, as no training image is taken for one."
+            )
 
 
 def score_table(rows: Mapping[str, Mapping[str, Any]]) -> Table:

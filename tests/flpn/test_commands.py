@@ -50,6 +50,7 @@ def test_train_then_eval(command, creatures, tmp_path):
     ("words", "status", "message"),
     [
         (["--variant", "flnv"], 2, "'flvn'"),
+        (["--lr", "0"], 2, "`learning_rate` is 0"),
         (["--epochs", "-1"], 2, "`epochs` is -1"),
         (["--backbone", "resnet81"], 1, "Did you mean"),
         (["--kb", "nowhere.kb"], 1, "no such file"),
@@ -89,6 +90,44 @@ def test_a_new_row_of_attributes_adds_a_class(command, run, creatures, tmp_path)
     assert guesses["twin\x1b[31m"]["score"] == pytest.approx(guesses["imp"]["score"], abs=1e-5)
     assert set(guesses["imp"]["attributes"]) == {"wings", "tusks", "spots"}
     assert "twin\\x1b[31m (unseen)" in command(*words)[1]
+
+
+@pytest.mark.parametrize("factor", [100, 0.01])
+def test_a_new_row_on_another_scale_is_refused(run, tmp_path, factor):
+    def predict(values):
+        rows = [["class", *run.attribute_names], ["new", *map(str, values)]]
+        (tmp_path / "new.csv").write_text("\n".join(map(",".join, rows)))
+        (found,) = run.predict(FORMAT_1 / "imp.png", classes=tmp_path / "new.csv", top=99)
+        return {guess.name: guess.attributes for guess in found.guesses if guess.name != "new"}
+
+    row = run.attributes[0]
+    with pytest.raises(FlpnError, match=r"new\.csv: the values of `new` are on another scale"):
+        predict(row * factor)
+    assert predict([factor, *row[1:]]) == predict(row)  # one unusual value passes, and changes no reasons
+
+
+def test_wrong_arguments_of_a_run_are_named(command, run, tmp_path):
+    with pytest.raises(FlpnError, match="a path or a PIL image, not a ndarray"):
+        run.predict(run.attributes)
+    with pytest.raises(FlpnError, match="path of a CSV file"):
+        run.predict(FORMAT_1 / "imp.png", classes={"new": [1]})
+    (tmp_path / "kept.csv").write_text("mine")
+    assert command("plot", run.path, "--out", tmp_path / "kept.csv")[0] == 2
+    assert (tmp_path / "kept.csv").read_text() == "mine"
+
+
+def test_training_says_what_it_read_and_what_taught_nothing(train, copy_of_creatures, capsys):
+    with (copy_of_creatures / "creatures.kb").open("a") as file:
+        file.write("""param th_simm = 0.8
+            axiom imps: forall x in Image: isOfClass(x, imp) -> hasAttribute(x, wings)
+            axiom never: forall x in Image where label(x) == imp: hasAttribute(x, wings)""")
+    train(copy_of_creatures, quiet=False, gamma=0, without="simil")
+    said = capsys.readouterr().err
+    assert "24 seen and 6 unseen classes, with 11 attributes" in said
+    assert "warning: the param `th_simm` is never used" in said
+    assert "`imps` taught nothing: it was wholly true" in said
+    assert "`never` taught nothing: its guard" in said
+    assert "`class` taught nothing" not in said
 
 
 def test_names_may_be_spelt_otherwise_than_in_training(run, copy_of_creatures):

@@ -104,6 +104,8 @@ def test_classes_with_the_same_attributes_are_named(own, capsys):
         ({"folders": {"zebra": 3}}, "at least two classes"),
         ({"folders": {}}, "no `images` folder"),
         ({"files": ["images/cat.jpg"]}, "no class folder holds `cat.jpg`"),
+        ({"files": ["images/okapi/1.CR2"]}, "okapi: no file here .* `1.CR2`"),
+        ({"files": ["images/train/okapi/1.jpg"]}, "`train` is not a class.* straight in images/"),
         ({"unseen": "\ntigre\n"}, "unseen.txt:2: `tigre` is not a class.*`tiger`"),
         ({"test_seen": "tiger/9.jpg\n"}, "test_seen.txt:1: there is no image `tiger/9.jpg`"),
         ({"test_seen": "1.jpg\n"}, "could be any of"),
@@ -126,6 +128,9 @@ def test_faults_are_named(own, change, message):
 
 def test_a_folder_in_neither_layout(tmp_path):
     with pytest.raises(FlpnError, match=r"neither attributes\.csv"):
+        read_dataset(tmp_path)
+    (tmp_path / "Attributes.xlsx").touch()
+    with pytest.raises(FlpnError, match="save it as CSV"):
         read_dataset(tmp_path)
     with pytest.raises(FlpnError, match="no such folder"):
         read_dataset(tmp_path / "nothing")

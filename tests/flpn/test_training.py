@@ -244,6 +244,19 @@ def test_resuming_with_other_inputs_names_the_difference(run, train, copy_of_cre
         train(copy_of_creatures, out=run.path, resume=True)
 
 
+def test_a_knowledge_base_that_fails_in_training_leaves_the_folder_free(train, copy_of_creatures, tmp_path):
+    (tmp_path / "gap.kb").write_text("""include "flpn.kb"
+        func size(Class): Real = {griffin: 1}
+        axiom big: forall x in Image where size(label(x)) > 0: hasAttribute(x, wings)""")
+    with pytest.raises(nesy.GroundingError, match=r"gap\.kb:2:14"):
+        train(out=tmp_path / "run", kb=tmp_path / "gap.kb")
+    (tmp_path / "gap.kb").write_text("""include "flpn.kb"  sort Macro = {flier}
+        func macro(Class): Macro = {griffin: flier}""")
+    with pytest.raises(FlpnError, match=r"gap\.kb:2:14: .* no entry for `wyvern`, `harpy`"):
+        train(out=tmp_path / "run", kb=tmp_path / "gap.kb")
+    assert train(out=tmp_path / "run", gamma=0).log
+
+
 def test_a_new_comment_does_not_stop_a_run_from_resuming(run, train, copy_of_creatures, tmp_path):
     kb = copy_of_creatures / "creatures.kb"
     kb.write_text("# From my notes.\n\n" + kb.read_text().replace(" = ", "  =  "))

@@ -1,6 +1,7 @@
 """Find image files, and open them as RGB whatever way they were saved."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ IMAGE_SUFFIXES = frozenset(
     | {".heic", ".heif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm"}
 )
 SYSTEM_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir"})
+
+Images = str | Path | Image.Image | Iterable[str | Path | Image.Image]
 
 
 def is_stray(name: str) -> bool:
@@ -37,6 +40,26 @@ def find_images(folder: str | Path) -> list[Path]:
         visited.add(real)
         folders[:] = sorted(name for name in folders if not is_stray(name))
         found += [here / name for name in sorted(files) if is_image(name)]
+    return found
+
+
+def gather_images(given: Images) -> list[Path | Image.Image]:
+    """The images that a caller means, with each folder's in its place."""
+    found: list[Path | Image.Image] = []
+    for each in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+        if isinstance(each, Image.Image):
+            found.append(each)
+        elif not isinstance(each, str | os.PathLike):
+            raise FlpnError(
+                f"An image is a path or a PIL image, not a {type(each).__name__}. "
+                "`PIL.Image.fromarray` converts an array."
+            )
+        elif Path(each).is_file():
+            found.append(Path(each))
+        elif Path(each).is_dir() and (inside := find_images(each)):
+            found += inside
+        else:
+            raise FlpnError(f"{each}: there is no such image, nor a folder with images.")
     return found
 
 

@@ -30,4 +30,13 @@ def read_dataset(
         return read_benchmark(root, splits_file, features)
     raise FlpnError(
         f"{root}: this folder has neither attributes.csv (your own data) nor {splits} (a benchmark)."
+        + _hint(root)
     )
+
+
+def _hint(root: Path) -> str:
+    if near := next((file for file in root.iterdir() if file.stem.casefold().startswith("attribute")), None):
+        return f" If `{near.name}` is the table, save it as CSV, under the name attributes.csv."
+    if (root.resolve().parent / "attributes.csv").is_file():
+        return " The folder above has attributes.csv: name that one."
+    return ""

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from flpn.errors import FlpnError
+from nesy import wording
 from nesy.errors import did_you_mean
-
-LISTED_AT_MOST = 8
 
 
 @lru_cache(maxsize=4096)  # the folders of a path come again with every image
@@ -22,9 +21,7 @@ def loose(name: str) -> str:
 
 def listing(names: Iterable[object]) -> str:
     """The first few names for a message, and how many more there are."""
-    quoted = [f"`{name}`" for name in names]
-    more = len(quoted) - LISTED_AT_MOST
-    return ", ".join(quoted[:LISTED_AT_MOST]) + (f" and {more} more" if more > 0 else "")
+    return wording.listing([f"`{name}`" for name in names])
 
 
 def require_distinct(names: Iterable[str], place: object) -> None:

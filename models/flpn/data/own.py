@@ -8,7 +8,7 @@ import numpy as np
 from flpn.data.dataset import Dataset
 from flpn.data.folders import child, extras
 from flpn.data.images import find_images, is_image, is_stray
-from flpn.data.names import Names, listing
+from flpn.data.names import Names, listing, loose
 from flpn.data.paths import ImageIndex, path_parts
 from flpn.data.tables import read_classes
 from flpn.errors import FlpnError
@@ -16,6 +16,9 @@ from flpn.progress import say
 from nesy.data.lists import read_list
 
 TEST_SHARE = 5  # one image in five
+NOTE_SUFFIXES = (".txt", ".md", ".csv", ".json", ".db", ".ini")
+SPLIT_NAMES = ("train", "training", "val", "valid", "validation", "test", "seen", "unseen")
+NO_SPLIT_FOLDERS = "Put class folders straight in images/, and give splits in unseen.txt and test_seen.txt."
 
 
 def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
@@ -84,7 +87,7 @@ def _images_by_class(folder: Path, classes: Names) -> list[list[Path]]:
         try:
             label = classes.find(entry.name, folder)
         except FlpnError as error:
-            problems.append(str(error))
+            problems.append(f"{error} {NO_SPLIT_FOLDERS}" if loose(entry.name) in SPLIT_NAMES else str(error))
             continue
         if (first := folder_of.setdefault(label, entry)) != entry:
             problems.append(
@@ -93,7 +96,20 @@ def _images_by_class(folder: Path, classes: Names) -> list[list[Path]]:
             )
     if problems:
         raise FlpnError.of(problems)
-    return [find_images(folder_of[c]) if c in folder_of else [] for c in range(len(classes.names))]
+    return [_class_images(folder_of[c]) if c in folder_of else [] for c in range(len(classes.names))]
+
+
+def _class_images(folder: Path) -> list[Path]:
+    """A class must not become an unseen one because its pictures are of an unknown kind."""
+    if images := find_images(folder):
+        return images
+    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and not is_stray(file.name))
+    if unread := [file.name for file in files if file.suffix.lower() not in NOTE_SUFFIXES]:
+        raise FlpnError(
+            f"{folder}: no file here has the extension of an image that flpn reads: {listing(unread)}. "
+            "Convert them to JPEG or PNG, or remove them to leave the class unseen."
+        )
+    return []
 
 
 def _seeded_share(images: list[Path], seed: int) -> list[Path]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from nesy.data.sheets import Row, Sheet, SheetError, is_number, read_sheet
 
 CLASS_HEADERS = ("class", "classname")
 TOTALS = ("total", "totals", "grandtotal", "sum")
+SCALE_TOLERANCE = 10
 FORM = "Give a header such as `class,stripes,hooves`, and below it one row for each class."
 
 
@@ -93,6 +95,23 @@ def attribute_order(known: Sequence[str], given: Sequence[str], place: object) -
     if missing := [name for number, name in enumerate(known) if number not in found]:
         raise FlpnError(f"{place}: there is no column for {listing(missing)}.")
     return [found[number] for number in range(len(known))]
+
+
+def require_same_scale(names: Sequence[str], rows: np.ndarray, table: np.ndarray, place: object) -> None:
+    """Refuses rows far larger or smaller than all in a model's `table`, such as percentages among shares."""
+    largest = np.abs(table).max(axis=0)
+
+    def sizes(rows: np.ndarray) -> np.ma.MaskedArray:
+        shares = np.abs(rows[:, largest > 0]) / largest[largest > 0]
+        return np.ma.median(np.ma.masked_equal(shares, 0), axis=1)  # one unusual attribute does not count
+
+    known, given = sizes(table), sizes(rows)
+    odd = (given > SCALE_TOLERANCE * known.max()) | (given < known.min() / SCALE_TOLERANCE)
+    if strays := list(compress(names, np.ma.filled(odd, False))):
+        raise FlpnError(
+            f"{place}: the values of {listing(strays)} are on another scale than those that the model was "
+            f"trained with, which run from {table.min():.3g} to {table.max():.3g}."
+        )
 
 
 def _values(sheet: Sheet, class_column: int, columns: list[int]) -> NDArray[np.float32]:

@@ -53,6 +53,8 @@ def _over_epochs(logs: Sequence[Log], axiom: str, measure: str) -> str:
         for run, log in enumerate(logs):
             entries = [entry for entry in log if axiom in entry["axioms"]]
             values = np.array([entry["axioms"][axiom][measure] for entry in entries], dtype=float)
+            if measure == "truth":  # an idle axiom has none to show
+                values[[not entry["axioms"][axiom]["admitted"] for entry in entries]] = np.nan
             marker = "." if len(entries) <= DOTTED_UP_TO else ""
             axes.plot([entry["epoch"] for entry in entries], values, color=colour(run), marker=marker)
         top = 1 if measure == "truth" else max(1, axes.dataLim.ymax)

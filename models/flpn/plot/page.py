@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jinja2
 
-from flpn.errors import FlpnError
+from flpn.errors import FlpnError, OptionError
 from flpn.files import write_text
 from flpn.plot.attention import Example, attention_examples
 from flpn.plot.charts import axiom_charts, calibration_charts
@@ -42,6 +42,8 @@ def write_page(runs: Sequence[Run], out: str | Path, data: str | Path | None = N
     Test images come from `data`, or else from the folder that each run was trained on. A run that cannot
     reach its folder shows only its scores and its training.
     """
+    if Path(out).suffix.lower() not in (".html", ".htm"):
+        raise OptionError(f"{out}: the plots are one web page, so the file's name must end in .html.")
     columns = [
         Column(run, name, colour(index))
         for index, (run, name) in enumerate(zip(runs, _names(runs), strict=True))
@@ -64,7 +66,10 @@ def write_page(runs: Sequence[Run], out: str | Path, data: str | Path | None = N
         axioms=axiom_charts([run.log for run in runs]),
         calibration=calibration_charts([column.evaluation for column in columns]),
     )
-    write_text(Path(out), page)
+    try:
+        write_text(Path(out), page)
+    except FlpnError as error:
+        raise FlpnError(f"{error}. Choose another file with --out.") from error
 
 
 def _add_figures(column: Column) -> None:

@@ -30,9 +30,10 @@ class Prediction:
         return self.guesses[0].name
 
 
-def salience(attributes: np.ndarray) -> np.ndarray:
-    """[classes, attributes]: each value's excess over its column's mean, as a share of the column's range."""
-    return (attributes - attributes.mean(axis=0)) / np.maximum(np.ptp(attributes, axis=0), 1e-12)
+def salience(rows: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """Each value's excess over the mean of its column in `table`, as a share of that column's range."""
+    spread = np.ptp(table, axis=0)
+    return (rows - table.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +44,16 @@ class Candidates:
     seen: np.ndarray  # [C]
     attributes: np.ndarray  # [C, A]
     attribute_names: Sequence[str]
+    salience: np.ndarray  # [C, A]: beside the run's own table, so that an added class changes no other's
 
     def implied_attributes(self, probabilities: Tensor) -> Tensor:
         """[n, A]: how likely each image is to be of a class that has more of an attribute than is usual."""
-        return probabilities @ torch.from_numpy(salience(self.attributes) > 0).float()
+        return probabilities @ torch.from_numpy(self.salience > 0).float()
 
     def guesses(self, scores: Tensor, shown: Tensor, top: int) -> list[tuple[Guess, ...]]:
         """Each image's best classes, with the attributes that both mark the class and are `shown` [n, A]."""
         best = scores.topk(min(top, len(self.names)))
-        marks = torch.from_numpy(salience(self.attributes))
+        marks = torch.from_numpy(self.salience)
         support = (shown[:, None] * marks[best.indices]).topk(min(REASONS, marks.shape[1]))
         reasons = support.indices.where(support.values > 0, -1)
         by_image = zip(best.indices.tolist(), best.values.tolist(), reasons.tolist(), strict=True)

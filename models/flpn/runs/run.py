@@ -1,10 +1,12 @@
 """A finished run: its records, and its model at work."""
 
 import math
-from collections.abc import Iterable, Sequence
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +19,21 @@ from torchvision.transforms.v2.functional import to_pil_image
 
 from flpn import files
 from flpn.corpus import Corpus, read_data
-from flpn.data import find_images, read_classes
+from flpn.data import read_classes
+from flpn.data.images import Images, gather_images
 from flpn.data.names import Names
-from flpn.data.tables import attribute_order
+from flpn.data.tables import attribute_order, require_same_scale
 from flpn.errors import FlpnError
 from flpn.model.attention import pool
 from flpn.model.network import Network
 from flpn.runs import records
 from flpn.runs.held_out import held_out
-from flpn.runs.predictions import Candidates, Prediction
+from flpn.runs.predictions import Candidates, Prediction, salience
 from flpn.scores import Evaluation, Floats
 from flpn.seeds import seeded
 from flpn.vision.pixels import Pixels
 from flpn.vision.sources import in_batches
 from flpn.vision.weights import create_backbone
-
-Images = str | Path | Image | Iterable[str | Path | Image]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,8 @@ class Run:
         self.path = path
         self._begun = records.Begun.read(path / records.BEGUN)
         if not (path / records.METRICS).is_file():
-            raise FlpnError(f"{path}: this run is not finished. Go on with it with `flpn train --resume`.")
+            command = shlex.join(["flpn", "train", self._begun.data, "--out", str(path), "--resume"])
+            raise FlpnError(f"{path}: this run is not finished. Go on with it with `{command}`.")
         self._model = records.Model.read(path / records.MODEL)
         classes = records.Classes.read(path / records.CLASSES)
         self.config, self.axioms = self._begun.config, self._begun.axioms
@@ -85,7 +87,10 @@ class Run:
         """The `top` classes of each image or folder of images. Rows of the CSV file `classes` add classes."""
         rows = dict(zip(self.class_names, self.attributes, strict=True))
         if classes is not None:
-            added = read_classes(Path(classes), self.attribute_names)
+            if not isinstance(classes, str | PathLike):
+                raise FlpnError(f"`classes` is the path of a CSV file, not a {type(classes).__name__}.")
+            added = read_classes(classes, self.attribute_names)
+            require_same_scale(added.class_names, added.values, self.attributes, classes)
             rows |= zip(map(self._classes.spelling, added.class_names), added.values, strict=True)
         candidates = self._candidates(list(rows), np.stack(list(rows.values())))
         source = self._pixels(images)
@@ -103,13 +108,15 @@ class Run:
         """Scores the test images of `data`, by default of the folder that the run was trained on."""
         if data is None and not Path(self._begun.data).is_dir():
             raise FlpnError(
-                f"{self.path}: its data is no longer in {self._begun.data}. Name the data's folder."
+                f"{self.path}: its data is no longer in {self._begun.data}. Name the data's folder, "
+                "as in `flpn eval RUN DATA` or `flpn plot RUN --data DATA`."
             )
         backbone = self.network.backbone
         config = self.config.model_copy(update={"features": backbone is None, "transductive": False})
         whole = read_data(Path(data or self._begun.data), config)
         columns = attribute_order(self.attribute_names, whole.attribute_names, whole.root)
         candidates = self._candidates(whole.class_names, whole.attributes[:, columns])
+        require_same_scale(candidates.names, candidates.attributes, self.attributes, whole.root)
         test = held_out(Corpus(whole, config, backbone), records.trained_images(self.path))
         source = test.source(cells=bool(self._model.blend.evidence))
         embeddings, gates = self.network.observe(source, torch.arange(len(test.labels)))
@@ -145,22 +152,14 @@ class Run:
             raise FlpnError(
                 f"{self.path}: this run was trained on ready-made features, so it cannot read images."
             )
-        found: list[Path | Image] = []
-        for given in [images] if isinstance(images, str | Path | Image) else images:
-            if isinstance(given, Image):
-                found.append(given)
-            elif Path(given).is_file():
-                found.append(Path(given))
-            elif Path(given).is_dir() and (inside := find_images(given)):
-                found += inside
-            else:
-                raise FlpnError(f"{given}: there is no such image, nor a folder with images.")
-        return Pixels(found, self.network.backbone)
+        return Pixels(gather_images(images), self.network.backbone)
 
     def _candidates(self, names: Sequence[str], attributes: np.ndarray) -> Candidates:
         seen = set(compress(self.class_names, self.seen))
         were_seen = np.array([self._classes.spelling(name) in seen for name in names])
-        return Candidates(names, were_seen, attributes, self.attribute_names)
+        return Candidates(
+            names, were_seen, attributes, self.attribute_names, salience(attributes, self.attributes)
+        )
 
     def _scores(self, embeddings: Tensor, gates: Tensor, candidates: Candidates) -> Tensor:
         rows = torch.from_numpy(candidates.attributes).to(embeddings.device)

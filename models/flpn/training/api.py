@@ -47,6 +47,7 @@ def train(
             raise FlpnError("--tensorboard needs that package: pip install 'nesy[tensorboard]'")
         dataset = read_data(Path(data), chosen)
         _check_data(dataset, chosen)
+        _describe(dataset)
         knowledge = assemble(chosen, dataset)
         backbone = create_backbone(chosen).to(accelerator.device) if dataset.images is not None else None
         corpus = Corpus(dataset, chosen, backbone)
@@ -72,3 +73,14 @@ def _check_data(dataset: Dataset, config: Config) -> None:
             )
     if config.finetune and dataset.images is None:
         progress.say("The data has features and no images, so there is no backbone to fine-tune.")
+
+
+def _describe(dataset: Dataset) -> None:
+    seen, classes = int(dataset.seen.sum()), len(dataset.seen)
+    progress.say(
+        f"Read {seen:,} seen and {classes - seen:,} unseen classes, with {len(dataset.attribute_names):,} "
+        f"attributes. Images: {len(dataset.train):,} to train on, {len(dataset.test_seen):,} to test seen "
+        f"classes and {len(dataset.test_unseen):,} to test unseen ones."
+    )
+    if not len(dataset.test_unseen):
+        progress.say("T1, U and H need images of unseen classes. unseen.txt sets such classes aside.")

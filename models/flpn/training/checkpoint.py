@@ -5,7 +5,6 @@ There is no random state in it: each epoch draws from a generator that its numbe
 
 import json
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,9 +13,9 @@ from torch.optim import Optimizer
 from flpn import files
 from flpn.errors import FlpnError
 from flpn.model.network import Network
+from flpn.training.log import Log
 
 FORMAT = "1"
-Log = list[dict[str, Any]]
 
 
 def save(path: Path, network: Network, optimizer: Optimizer, log: Log) -> None:

@@ -13,7 +13,7 @@ from flpn.model.closed_form import Choice
 from flpn.model.network import Blend
 from flpn.progress import say
 from flpn.scores import Evaluation, Metrics, best_gamma, mean_metrics, merit
-from flpn.tables import axiom_table, epoch_line
+from flpn.tables import axiom_notes, axiom_table, epoch_line
 from flpn.training import splits
 from flpn.training.fit import Fit
 from flpn.training.folder import RunFolder
@@ -55,12 +55,12 @@ class Experiment:
 
         say(f"Training on all {len(self.whole.train):,} training images.")
         fit = self._fit(self._with_pool(self.whole))
-        for log in fit.train(self.accelerator, self.folder.path):
+        for trained, log in enumerate(fit.train(self.accelerator, self.folder.path)):
             self.folder.save_log(log, self.config.tensorboard)
-            if log:
+            if trained:
                 say(epoch_line(log[-1], self.config.epochs))
         if log:
-            say(axiom_table(log))
+            say(axiom_table(log), *axiom_notes(log))
 
         metrics: dict[str, Any] = fit.evaluate([calibration.blend])[0].metrics(calibration.gamma)
         if self.config.transductive and not len(self.corpus.unlabelled) and "T1" in metrics:

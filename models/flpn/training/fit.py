@@ -18,9 +18,9 @@ from flpn.model.network import Blend, Network, Shape
 from flpn.scores import Evaluation
 from flpn.seeds import seeded
 from flpn.training import loop
-from flpn.training.checkpoint import Log
 from flpn.training.feed import Feed
 from flpn.training.groundings import Classes
+from flpn.training.log import Log
 from flpn.training.objective import Objective
 from flpn.training.pool import Pool
 from flpn.training.samplers import draw

@@ -15,10 +15,11 @@ from flpn.errors import FlpnError
 from flpn.knowledge import Knowledge
 from flpn.model.network import Blend
 from flpn.runs import records
-from flpn.training.checkpoint import Log
 from flpn.training.differences import KNOWLEDGE, differences
 from flpn.training.fit import Fit
+from flpn.training.log import Log
 from flpn.vision.weights import pretraining
+from nesy import NesyError
 
 LOCK_WAIT = 10  # seconds; the image decoders of a killed run hold its lock for a few more
 
@@ -75,7 +76,7 @@ class RunFolder:
             files.write_text(self.path / records.KNOWLEDGE, knowledge.kb.text)
             try:
                 yield
-            except FlpnError:
+            except NesyError:
                 if not resumed:
                     self._release_if_untrained()
                 raise

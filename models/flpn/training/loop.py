@@ -1,10 +1,8 @@
 """The training loop of every variant. Its only loss is that of the knowledge base."""
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from accelerate import Accelerator
 from torch.optim import SGD, Adam, Optimizer
@@ -12,10 +10,10 @@ from torch.optim import SGD, Adam, Optimizer
 import nesy
 from flpn.config import Config
 from flpn.model.network import Network
-from flpn.progress import track
+from flpn.progress import say, track
 from flpn.training import checkpoint
-from flpn.training.checkpoint import Log
 from flpn.training.feed import Feed
+from flpn.training.log import Log, Tally
 from flpn.training.objective import Objective
 
 MOMENTUM = 0.9
@@ -26,6 +24,8 @@ def fit(objective: Objective, feed: Feed, accelerator: Accelerator, saved: Path)
     config, network = objective.config, objective.network
     optimizer = create_optimizer(config, network)
     log = checkpoint.restore(saved, network, optimizer)
+    if log:
+        say(f"Resuming: {len(log)} of {config.epochs} epochs are done.")
     yield log
     parallel = accelerator.prepare_model(objective)
 
@@ -35,31 +35,19 @@ def fit(objective: Objective, feed: Feed, accelerator: Accelerator, saved: Path)
         for group in optimizer.param_groups:
             group["lr"] = group["initial_lr"] * config.decay ** (epoch.number // config.decay_every)
 
-        totals: Counter[Any] = Counter()
+        tally = Tally()
         for batch in track(epoch.batches, f"Epoch {epoch.number + 1}/{config.epochs}", epoch.steps):
-            loss, figures = parallel(batch, epoch.generator)
+            loss, result = parallel(batch, epoch.generator)
             optimizer.zero_grad()
             accelerator.backward(loss)
             optimizer.step()
-            totals.update(figures)
+            tally.add(result)
 
-        means = {key: float(total) / epoch.steps for key, total in totals.items()}
-        log.append(log_entry(epoch.number + 1, means, objective.theory.axioms, time.perf_counter() - started))
+        log.append(tally.entry(epoch.number + 1, objective.theory.axioms, time.perf_counter() - started))
         if accelerator.is_main_process:
             checkpoint.save(saved, network, optimizer, log)
         yield log
     accelerator.free_memory()
-
-
-def log_entry(epoch: int, means: dict[Any, float], axioms: tuple[str, ...], seconds: float) -> dict[str, Any]:
-    by_axiom = {name: {figure: means[figure, name] for figure in ("truth", "admitted")} for name in axioms}
-    return {
-        "epoch": epoch,
-        "loss": means["loss"],
-        "sat": means["sat"],
-        "seconds": seconds,
-        "axioms": by_axiom,
-    }
 
 
 def semantics_at(config: Config, epoch: int) -> nesy.Semantics:

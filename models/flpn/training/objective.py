@@ -1,9 +1,8 @@
 """One step's forward pass: images in, the knowledge base's loss out."""
 
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import NoReturn
 
-import torch
 from torch import Generator, Tensor, nn
 
 import nesy
@@ -25,8 +24,8 @@ class Objective(nn.Module):
         self.knowledge, self.classes, self.params = knowledge, classes, params
         self.theory = knowledge.kb.compile(self.config.semantics, only=knowledge.axioms)
 
-    def forward(self, batch: Batch, generator: Generator) -> tuple[Tensor, dict[Any, Any]]:
-        """The loss, and figures for the log."""
+    def forward(self, batch: Batch, generator: Generator) -> tuple[Tensor, nesy.Result]:
+        """The loss is also given apart, as DistributedDataParallel does not look into a result."""
         step = self._step(batch, generator)
         groundings = step.groundings(self.knowledge.needs) | self._sizes(step) | dict(self.params)
         try:
@@ -43,7 +42,7 @@ class Objective(nn.Module):
             _stop(result)
         if not result.loss.requires_grad:
             raise FlpnError(f"{self.knowledge.kb.name}: no axiom uses a pred, so there is nothing to learn.")
-        return result.loss, _figures(result)
+        return result.loss, result
 
     def _step(self, batch: Batch, generator: Generator) -> Step:
         network, device = self.network, self.network.device
@@ -63,13 +62,6 @@ class Objective(nn.Module):
             "Unlabelled": 0 if step.unlabelled is None else len(step.unlabelled),
         }
         return {sort: size for sort, size in sizes.items() if sort in self.knowledge.kb.sorts}
-
-
-@torch.no_grad()
-def _figures(result: nesy.Result) -> dict[Any, Any]:
-    figures: dict[Any, Any] = {"loss": result.loss.detach(), "sat": result.sat.detach()}
-    figures |= {("truth", name): truth.detach() for name, truth in result.truth.items()}
-    return figures | {("admitted", name): count for name, count in result.admitted.items()}
 
 
 def _stop(result: nesy.Result) -> NoReturn:
