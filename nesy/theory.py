@@ -130,7 +130,14 @@ class Theory(nn.Module):
             self.groundings.put(name, given)
         return self
 
+    def __call__(self, /, **groundings: Any) -> Result:
+        if "self" in groundings:  # a fine name for a symbol, but no keyword for a module's call
+            groundings["self'"] = groundings.pop("self")
+        return super().__call__(**groundings)
+
     def forward(self, /, **groundings: Any) -> Result:
+        if "self'" in groundings:
+            groundings["self"] = groundings.pop("self'")
         if torch.compiler.is_compiling():
             # A plan branches on its data, so it runs as it is, between compiled graphs.
             return torch.compiler.disable(self._evaluate)(groundings)

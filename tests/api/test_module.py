@@ -193,6 +193,10 @@ def test_a_symbol_may_share_its_name_with_an_attribute_of_modules():
     )
 
 
+def test_a_symbol_may_be_called_self():
+    assert nesy.parse("pred self axiom a: self").compile()(self=0.25).sat.item() == 0.25
+
+
 UNSPLIT = "sort A pred e(A, A) axiom a: forall x, y, z in A: e(x, y) <-> e(y, z) or e(x, z)"
 
 

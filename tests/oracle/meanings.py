@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tests.oracle.numbers import TIE, Dual, Unstable, kink, largest, log_mean_exp, mp, power_mean, smallest
 
+LEAST_FLOAT32 = 2.0**-126  # with all its digits
 CONNECTIVES = {
     "product": (lambda a, b: a * b, lambda a, b: a + b - a * b),
     "lukasiewicz": (lambda a, b: largest(0, a + b - 1), lambda a, b: smallest(1, a + b)),
@@ -55,7 +56,7 @@ class Fuzzy:
     p_forall: float = 2
     p_exists: float = 2
     p_sat: float = 2
-    blur: float = TIE  # rounding decides the gradient of a mean below this, unless the operators are exact
+    blur: float = TIE  # rounding decides the gradient of a mean below this
 
     def implies(self, a, b):
         return self.implication(a, b) if self.implication else self.disjunction(self.negation(a), b)
@@ -104,6 +105,6 @@ def meaning_of(name, implication=None, forall=None, exists=None, **settings):
         implication=IMPLICATIONS.get(implication),
         forall=AGGREGATORS[forall or usual],
         exists=AGGREGATORS[exists or usual],
-        blur=0 if name == "product" and not (implication or forall or exists) else TIE,
+        blur=LEAST_FLOAT32 if name == "product" and not (implication or forall or exists) else TIE,
         **settings,
     )

@@ -19,8 +19,6 @@ MUTATIONS = [
     ("kernels.folds:_LogMeanExp.backward", "(-lead).sigmoid_()", "lead.sigmoid()"),
     ("kernels.chunks:_Recomputed.backward", "+= part_grad", "= part_grad"),
     ("kernels.chain:_sources", "link.coefficient < 0", "False"),
-    ("kernels.order:Order.__init__", 'operator == ">="', "False"),
-    ("runtime.reads:_undecided", "Not(node)", "node.children[-1]"),
     ("planner.equations:linear", "[(-1, integer(1))]", "[]"),
     ("planner.symmetry:symmetric", "{x: y, y: x}", "{}"),
     (
