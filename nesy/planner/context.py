@@ -11,7 +11,7 @@ from functools import cache
 
 from nesy.logic.printing import show
 from nesy.logic.symbols import Numeric, Sort, Symbol
-from nesy.logic.tree import Apply, Atom, Compare, Constant, Formula, Node, Term, Var, type_of, walk
+from nesy.logic.tree import Apply, Atom, Compare, Constant, Formula, Node, Not, Term, Var, type_of, walk
 from nesy.planner.code import Block, Code, quoted
 from nesy.planner.frames import Axis, Branch, Chunk, Frame, Value, expected, most
 from nesy.planner.nodes import Aggregate, Count, Rows, Some, all_of, and_operands
@@ -23,6 +23,7 @@ BYTES_PER_CELL = 6  # a float32, and a share of the gradients and temporaries th
 BYTES_PER_ROW = 64  # of a join: a few int64 columns
 JOIN_SHARE = 16  # joins are not chunked, and may take this many times the budget
 MATMUL_SPEEDUP = 32
+FEW_TENSORS = 5  # a body with fewer is quicker whole, however large
 GPU_CALL = 1024  # a GPU computes this many times more cells than a CPU in the time of a call
 
 
@@ -84,6 +85,8 @@ class Context:
         if not self.is_leaf(node, parent) and most(outer) * self.width(node, parent) > self._roomy():
             return False
         if isinstance(frame, Chunk):
+            if self._is_streamed(node.operand if isinstance(node, Not) else node, frame, parent):
+                return False
             return (
                 len(outer) < len(frame.slices)
                 or self.is_leaf(node, parent)
@@ -92,6 +95,20 @@ class Context:
         slack = 2 if self.is_leaf(node, parent) else 1
         inner = expected(frame.axes(node)) * max(1, self.width(node, frame) / MATMUL_SPEEDUP)
         return expected(outer) <= slack * inner or self.joins_outward(node)
+
+    def _is_streamed(self, node: Node, chunk: Chunk, parent: Frame) -> bool:
+        """Whether it is a pred whose table is so large that it is best transformed a slice at a time."""
+        return (
+            isinstance(node, Atom)
+            and not node.crisp
+            and self.forms[node.symbol].encoding not in ("softmax", "ready")
+            and self._is_mapped(most(parent.axes(node)))
+            and self.is_leaf(node, parent)
+            and set(chunk.slices.values()) <= set(chunk.axes(node))  # or chunks would repeat the work
+        )
+
+    def _is_mapped(self, cells: int) -> bool:
+        return self.situation.on_cpu and cells >= self.costs.cpu_mapped
 
     def _roomy(self) -> int:
         return self.situation.memory // (16 * BYTES_PER_CELL)
@@ -193,7 +210,9 @@ class Context:
         symbols = {
             part.symbol for node in nodes for part in self.inside(node) if isinstance(part, Atom | Apply)
         }
-        if weight < 64 and cells <= self.costs.table_share * max(map(self.table_cells, symbols), default=0):
+        like_its_tables = cells <= self.costs.table_share * max(map(self.table_cells, symbols), default=0)
+        floats = not all(node.crisp for node in nodes)
+        if like_its_tables and weight < (FEW_TENSORS if floats and self._is_mapped(cells) else 64):
             return True
         if self.situation.on_cpu and cells > self.costs.cpu_whole:
             return False

@@ -4,7 +4,7 @@ from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Constant, Term, Var
 from nesy.planner.code import quoted
 from nesy.planner.context import Context
-from nesy.planner.frames import Frame, Value, expected, most, ordered
+from nesy.planner.frames import Branch, Chunk, Frame, Value, expected, most, ordered
 from nesy.planner.situation import holds_floats
 
 # By encoding: the truth, its complement, and their logarithms.
@@ -88,9 +88,19 @@ def _at_constants(context: Context, table: str, symbol: Symbol, places: list[Val
     return frame.block.let(f"{table}[{index}]", context.code.stem(table))
 
 
+def _is_cut_up(context: Context, node: Atom | Apply, frame: Frame) -> bool:
+    """A chunk reads its slice of a large table. A gather from the whole would fill a whole gradient."""
+    if not (isinstance(frame, Chunk | Branch) and frame.parent) or frame.outside_chunks() is frame:
+        return False
+    return context.table_cells(node.symbol) > context.chunk_cells and context.is_leaf(node, frame.parent)
+
+
 def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Value:
     """A view of the table where the arguments are variables and constants, otherwise a gather."""
-    symbol, places, hint = node.symbol, positions(context, node, frame), context.code.stem(table)
+    symbol, hint = node.symbol, context.code.stem(table)
+    if frame.parent and _is_cut_up(context, node, frame):
+        return frame.pull(lookup(context, table, node, frame.parent), hint)
+    places = positions(context, node, frame)
     if keyed := context.forms[symbol].keyed:
         places[:keyed] = [_search(frame, context.table(symbol) + ".tuples", "find", places[:keyed], "row")]
     empty = not all(context.sizes[sort] for sort in symbol.sorts)

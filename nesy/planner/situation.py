@@ -29,6 +29,7 @@ class Costs:
     cpu_chunk: int = 1 << 18  # stays in the cache
     gpu_chunk: int = 1 << 26
     cpu_whole: int = 1 << 22  # beyond this, page faults cost more than recomputing chunks does
+    cpu_mapped: int = 1 << 23  # from here glibc maps and clears each float32 tensor anew
     table_share: float = 2  # work this many times the size of its own tables is not chunked
     dense_table: int = 1 << 22  # a network's outputs or a file's table, beyond which it is kept sparse
     many_variables: int = 12

@@ -7,6 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import nesy
+from nesy.planner import Costs
 
 
 class LargestTensor(TorchDispatchMode):
@@ -32,6 +33,26 @@ def test_a_small_budget_bounds_every_tensor_and_changes_no_result():
             found.append((loss, *torch.autograd.grad(loss, table), largest.cells))
     assert found[0][2] == 60**3 and found[1][2] < 60**3 / 4
     torch.testing.assert_close(found[0][:2], found[1][:2])
+
+
+@pytest.mark.parametrize("guard", ["", "where r(x, y)"])
+def test_chunks_of_a_large_table_build_no_truths_of_its_size(guard):
+    text = f"sort A rel r(A, A) pred e(A, A) axiom a: forall x, y in A {guard}: e(x, y) <-> not e(y, x)"
+    theory, table, whole = nesy.parse(text).compile(), logits(200, 200), []
+    theory.costs = Costs(cpu_chunk=4000, cpu_whole=0, cpu_mapped=200**2)
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            if isinstance(result, torch.Tensor) and result.is_floating_point() and not function.is_view:
+                whole.extend([function] * (result.numel() >= table.numel()))
+            return result
+
+    data = {"e": nesy.sigmoid(table), "r": table.detach() > 0}
+    with Watch():
+        (gradient,) = torch.autograd.grad(theory(**data).loss, table)
+    assert len(whole) <= 4, whole  # the snapshot, a gradient for each of the two atoms, and their sum
+    torch.testing.assert_close(gradient, *torch.autograd.grad(nesy.parse(text).compile()(**data).loss, table))
 
 
 def test_hopeless_work_is_refused_before_any_axiom_runs():

@@ -27,8 +27,8 @@ COSTS = {
     "usual": Costs(),
     "eager": EAGER,
     "gathers": replace(EAGER, gain=math.inf),
-    "chunks": replace(EAGER, cpu_chunk=5, cpu_whole=0, table_share=0),
-    "plain chunks": Costs(cpu_chunk=5, cpu_whole=0, table_share=0),
+    "chunks": replace(EAGER, cpu_chunk=5, cpu_whole=0, cpu_mapped=12, table_share=0),
+    "plain chunks": Costs(cpu_chunk=5, cpu_whole=0, cpu_mapped=0, table_share=0),
     "never waits": replace(EAGER, never_wait=True),
 }
 SEMANTICS = [
