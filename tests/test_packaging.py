@@ -1,3 +1,5 @@
+import ast
+import re
 import shutil
 import subprocess
 import sys
@@ -28,3 +30,12 @@ def test_a_wheel_built_from_the_sdist_holds_the_packages_whole_and_nothing_else(
     assert {"nesy/py.typed", "flpn/py.typed", "nesy_kb/awa2.kb"} <= sources
     assert "nesy = " in scripts
     assert "flpn = " in scripts
+
+
+def test_flpn_imports_only_what_the_docs_describe():
+    docs = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "docs").glob("*.md"))
+    trees = (ast.parse(file.read_text(encoding="utf-8")) for file in (ROOT / "models").rglob("*.py"))
+    imports = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
+    names = {alias.name for node in imports if node.module.split(".")[0] == "nesy" for alias in node.names}
+    assert names
+    assert [name for name in names if not re.search(rf"[`.]{name}[`(.]", docs)] == []
