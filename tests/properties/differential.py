@@ -107,7 +107,7 @@ def assert_gradients(value, leaves, wanted, oracle, dtype):
         exists = ~np.isnan(exact[name])
         allowed = relative * np.abs(exact[name][exists]).max(initial=0) + absolute
         np.testing.assert_allclose(
-            found.numpy()[exists], exact[name][exists], 0, allowed, err_msg=f"gradient by {name}"
+            found.detach().numpy()[exists], exact[name][exists], 0, allowed, err_msg=f"gradient by {name}"
         )
 
 
