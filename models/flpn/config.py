@@ -139,7 +139,9 @@ def resolve(options: dict[str, Any]) -> Config:
             f'The closed form needs score = "cosine". Set start = "random" for `{config.score}`.'
         )
     if config.gamma is not None and abs(config.gamma) > 1:
-        raise OptionError(f"`gamma` is {config.gamma:g}. It is taken off probabilities, so it is at most 1.")
+        raise OptionError(
+            f"`gamma` is {config.gamma:g}. It is taken off probabilities, so it lies in [-1, 1]."
+        )
     return config
 
 

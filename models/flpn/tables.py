@@ -50,8 +50,8 @@ def axiom_notes(log: list[dict[str, Any]]) -> Iterator[str]:
             yield f"`{name}` taught nothing: its guard admitted no tuple."
         elif all(figures["truth"] == 1 for figures in epochs):
             yield (
-                f"`{name}` taught nothing: it was wholly true from the start. That happens to a rule about "
-                "an unseen class, as no training image is taken for one."
+                f"`{name}` taught nothing: it was wholly true from the start. One cause is a premise "
+                "about an unseen class, as no training image is taken for one."
             )
 
 

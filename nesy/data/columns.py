@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nesy.data.members import Rosters, unlisted
+from nesy.data.members import Rosters, loosely, unlisted
 from nesy.data.sheets import Row, Sheet, is_number
 from nesy.errors import GroundingError, nearest
 from nesy.logic.symbols import Numeric, Symbol, Type, type_name
@@ -87,12 +87,17 @@ def _refuse_possible_matrix(sheet: Sheet, symbol: Symbol, rosters: Rosters) -> N
     header, *rows = sheet.rows
     if not rows or header.cells[2].casefold() in _value_headings(symbol):
         return
-    each_once = len({row.cells[0] for row in rows}) == len(rows)
-    if each_once and all(is_number(row.cells[1]) and 0 <= sheet.number(row, 1) <= 1 for row in rows):
-        across = type_name(symbol.arguments[1])
+    firsts = {loosely(row.cells[0]) for row in rows}
+    down, across = symbol.arguments
+    if down is across and not firsts.issuperset(map(loosely, header.cells[1:])):
+        return
+    if len(firsts) == len(rows) and all(
+        is_number(row.cells[1]) and 0 <= sheet.number(row, 1) <= 1 for row in rows
+    ):
+        headings = ",".join([*map(type_name, symbol.arguments), symbol.name])
         raise GroundingError(
-            f"{sheet.place(header)}: if the members of {across} head these columns, list them in "
-            f"{across}.csv. If not, start the file with the header `{_header(symbol)}`."
+            f"{sheet.place(header)}: if the members of {type_name(across)} head these columns, list them in "
+            f"{type_name(across)}.csv. If not, start the file with the header `{headings}`."
         )
 
 

@@ -12,9 +12,12 @@ from nesy.wording import listing
 
 def loosely(name: str) -> str:
     """A name without the differences that typing makes: case, width, underscores and a full stop."""
-    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(". ").split())
-    whole = plain.removesuffix(".0")  # pandas writes 3.0 for 3 in a column that has gaps
-    return whole if whole.isdecimal() else plain
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(". ").split())
+
+
+def as_whole(name: str) -> str:
+    """pandas writes 3.0 for 3 in a column that has gaps."""
+    return whole if (whole := name.removesuffix(".0")).isdecimal() else name
 
 
 class Roster:
@@ -28,7 +31,7 @@ class Roster:
         self._exact = {name: position for position, name in enumerate(names)}
 
     def get(self, name: str) -> int | None:
-        position = self._exact.get(name)
+        position = self._exact.get(name, self._exact.get(as_whole(name)))
         return self._loose.get(loosely(name)) if position is None else position
 
     def position(self, name: str, place: str) -> int:

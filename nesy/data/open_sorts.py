@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nesy.data.columns import Table
-from nesy.data.members import Roster, loosely
+from nesy.data.members import Roster, as_whole, loosely
 from nesy.data.sheets import Sheet
 from nesy.errors import GroundingError
 from nesy.logic.symbols import Sort
@@ -46,10 +46,11 @@ def mentioned_members(sort: Sort, tables: Iterable[Table], folder: Path) -> Rost
             f"{folder}: `{totals[0]}` would become a member of {sort.name}. "
             f"Remove the row of totals, or list the members in {sort.name}.csv."
         )
-    if not all(map(str.isdecimal, members)):
+    wholes = set(map(as_whole, members))
+    if not all(map(str.isdecimal, wholes)) or wholes.isdisjoint(members):
         return Roster(sort.name, list(members.values()))
-    numbers = [str(position) for position in range(len(members))]
-    if members.keys() != set(numbers):
+    numbers = [str(position) for position in range(len(wholes))]
+    if wholes != set(numbers):
         raise GroundingError(
             f"{folder}: the numbers given for {sort.name} do not run from 0 without a gap, "
             f"so its members are unclear. List them in {sort.name}.csv, one a row."

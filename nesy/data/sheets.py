@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from statistics import multimode
@@ -21,6 +21,7 @@ FILE_LIMIT = 256 * 2**20
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
 SEPARATORS = [",", ";", "\t", "|"]
 SAMPLE = 8_000  # characters from which the separator is told
+NOTE = re.compile(r": |^[*#]|(\S+ ){3}")  # unlike a name
 TRUTHS = dict.fromkeys(["yes", "y", "true", "t"], 1.0) | dict.fromkeys(["no", "n", "false", "f"], 0.0)
 
 
@@ -44,7 +45,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
-    """A table without its title, empty rows and empty columns. A header is its first row."""
+    """A table without its title, closing note, empty rows and empty columns. A header is its first row."""
 
     path: Path
     rows: tuple[Row, ...]
@@ -150,24 +151,37 @@ def read_sheet(path: str | PathLike[str]) -> Sheet:
     sample = text.rstrip()[-SAMPLE:]  # from the end, where there is no title
     dialect = Detector().detect(sample, delimiters=SEPARATORS) if sample else None
     separator = (dialect and dialect.delimiter) or ","
-    table = [row for row in _below_title(_split(text, separator, path)) if any(row.cells)]
+    table = [row for row in _above_notes(_below_title(_split(text, separator, path))) if any(row.cells)]
     used = sorted({column for row in table for column, cell in enumerate(row.cells) if cell})
     filled = (Row(row.line, tuple(row.cells[i] if i < len(row.cells) else "" for i in used)) for row in table)
     return Sheet(Path(path), tuple(filled), separator, tuple(used), code_page)
 
 
 def _split(text: str, separator: str, path: str | PathLike[str]) -> list[Row]:
-    # The added empty line is a row of its own, unless an open quotation swallows it.
-    reader = csv.reader(io.StringIO(text + "\n\n"), delimiter=separator, skipinitialspace=True)
-    rows, line = [], 1
+    lines = io.StringIO(text + "\n\n").readlines()  # so that an open quotation always spans lines
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+    reader, rows, line = read(lines), [], 1
     try:
         for cells in reader:
+            if reader.line_num > line:  # a line break in a cell, or rows that an open quotation swallowed
+                list(read(lines[line - 1 : reader.line_num], strict=True))
             rows.append(Row(line, tuple(cell.strip() for cell in cells)))
             line = reader.line_num + 1
     except csv.Error as error:
-        raise SheetError(f"{path}:{line}: {error}. Is a quotation mark left open?") from None
-    if rows[-1].cells:
-        raise SheetError(f"{path}:{rows[-1].line}: a quotation mark on this line is never closed.")
+        raise SheetError(f"{path}:{line}: a quotation mark on this line is never closed ({error}).") from None
+    return rows
+
+
+def _above_notes(rows: list[Row]) -> list[Row]:
+    """The rows before a closing note, such as `Source: …`: a lone sentence, after an empty row."""
+    end = len(rows)
+    for index, row in reversed(list(enumerate(rows))):
+        if not any(row.cells):
+            end = index
+        elif any(row.cells[1:]):
+            return rows[:end]
+        elif not NOTE.search(row.cells[0]):
+            break
     return rows
 
 

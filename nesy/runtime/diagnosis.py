@@ -22,6 +22,7 @@ from nesy.runtime.jobs import Job
 from nesy.runtime.tables import extent
 
 EXCLUDE = "A guard (`where …`) can exclude such a tuple."
+MASK = "If that marks a missing number, say which are known with a `rel`: `where known(x) and …`."
 WIDEN = "To compute with a `Real`, start with `1.0 *`."
 RANGES = {
     "truth": "a truth lies in [0, 1] (for logits, use `nesy.sigmoid` or `nesy.softmax`)",
@@ -36,7 +37,10 @@ def diagnosis(call: Call, job: Job, at: int, suspects: Suspects) -> GroundingErr
     for read in job.reads[at]:
         guards = faults.relaxed(read.scope.guards)
         for formula, fault in faults.own(read.node).items():
-            members = _witness(call, read.scope.variables, (*guards, formula))
+            # A missing number may be harmless here, and the fault lie at another tuple.
+            harm = faults.anywhere(read.scope.whole) if fault is Fault.MISSING else formula
+            assert harm is not None
+            members = _witness(call, read.scope.variables, (*guards, formula, harm))
             if members is not None:
                 values = ", ".join(f"{v.name} = {show(member)}" for v, member in members.items())
                 where = f"in {job.outputs[at].label}" + (f", at {printable(values)}" if values else "")
@@ -94,7 +98,7 @@ def _wrong_cell(call: Call, symbol: Symbol, members: tuple[int, ...], at: str) -
     if symbol.name not in call.inputs.groundings and symbol.table is not None and members not in symbol.table:
         return f"has no entry{at} in its table."
     if symbol.result in (Numeric.REAL, Numeric.VECTOR):
-        return f"{'is' if symbol.result is Numeric.REAL else 'holds'} NaN{at}. {EXCLUDE}"
+        return f"{'is' if symbol.result is Numeric.REAL else 'holds'} NaN{at}. {MASK}"
     table = call.tables[symbol]
     given, keyed = table.given, table.form.keyed
     cell = [member - sort.low for member, sort in zip(members, symbol.sorts, strict=True)]

@@ -1,11 +1,12 @@
 """Crisp formulas that hold where something is wrong. The planner evaluates them like any other."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum
 from functools import cache
 
 from nesy.logic.symbols import Numeric, Symbol
 from nesy.logic.tree import (
+    TRUE,
     And,
     Apply,
     Arithmetic,
@@ -15,6 +16,7 @@ from nesy.logic.tree import (
     Compare,
     Constant,
     Formula,
+    Implies,
     Node,
     Not,
     Or,
@@ -35,6 +37,7 @@ NO_SUSPECTS: Suspects = frozenset()
 
 class Fault(Enum):
     CELL = "reads a wrong cell"
+    MISSING = "reads a number that is NaN"
     MEMBER = "is outside its sort"
     ZERO = "divides by zero"
     OVERFLOW = "overflows the 64 bits of an `Int`"
@@ -81,13 +84,14 @@ class Faults:
     def __init__(self, marks: Mapping[Symbol, Symbol], suspects: Suspects, lifter: Lifter) -> None:
         """`marks` has, for each table with wrong cells, the relation that marks them."""
         self.marks, self.suspects, self.lifter = marks, suspects, lifter
-        self.anywhere = cache(self._anywhere)
+        self._within = cache(self._search)
 
     def own(self, node: Node) -> dict[Formula, Fault]:
         """Where the node itself fails, and how."""
         match node:
             case Atom(symbol, arguments) | Apply(symbol, arguments) if symbol in self.marks:
-                return {Atom(self.marks[symbol], arguments): Fault.CELL}
+                numbers = symbol.result in (REAL, Numeric.VECTOR) and symbol.table is None
+                return {Atom(self.marks[symbol], arguments): Fault.MISSING if numbers else Fault.CELL}
             case Cast(term, sort):
                 return {Not(And(inside_sort(term, sort))): Fault.MEMBER}
         found: dict[Formula, Fault] = {Compare("==", d, integer(0)): Fault.ZERO for d in divisors(node)}
@@ -97,14 +101,29 @@ class Faults:
                 found[Compare("!=", node, node)] = Fault.NAN
         return found
 
-    def _anywhere(self, node: Node) -> Formula | None:
+    def anywhere(self, node: Node) -> Formula | None:
         """Where the node or a part of it fails; None if it cannot."""
-        if not isinstance(node, Quantifier):
-            found = [*filter(None, map(self.anywhere, self.lifter.children(node))), *self.own(node)]
-        elif found := [*filter(None, map(self.anywhere, (*conjuncts_of(node.guard), node.body)))]:
-            guard = all_of(self.relaxed(conjuncts_of(node.guard)))
+        found = [fault for missing in (False, True) if (fault := self._within(node, missing))]
+        return any_of(found) if found else None
+
+    def _search(self, node: Node, missing: bool) -> Formula | None:
+        """Either the missing numbers, which do no harm where another crisp operand decides, or the rest."""
+        if isinstance(node, Quantifier):
+            conjuncts = conjuncts_of(node.guard)
+            found = self._among((*conjuncts, node.body), missing)
+            guard = all_of(self.relaxed(conjuncts)) if found else TRUE
             found = [Quantifier("exists", node.variables, guard, fault, None, None) for fault in found]
+        elif missing and node.crisp and isinstance(node, And | Or | Implies):
+            undecided = conjuncts_of(node if isinstance(node, And) else Not(node))
+            found = self._among(undecided, missing)
+            return all_of((any_of(found), *self.relaxed(undecided))) if found else None
+        else:
+            found = self._among(self.lifter.children(node), missing)
+            found += [fault for fault, kind in self.own(node).items() if (kind is Fault.MISSING) == missing]
         return any_of(dict.fromkeys(found)) if found else None
+
+    def _among(self, nodes: Iterable[Node], missing: bool) -> list[Formula]:
+        return list(dict.fromkeys(fault for node in nodes if (fault := self._within(node, missing))))
 
     def relaxed(self, conjuncts: Collection[Formula]) -> tuple[Formula, ...]:
         """A conjunct that is itself at fault excludes nothing. The fault stands first, as a plan may

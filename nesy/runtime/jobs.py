@@ -70,7 +70,8 @@ class Job:
     @deep_recursion()
     def reads(self) -> list[list[Read]]:
         """Per output."""
-        return [list(reads(_closed(output.node), Scope(()), self.shared.lifter)) for output in self.outputs]
+        closed = (_closed(output.node) for output in self.outputs)
+        return [list(reads(node, Scope(node), self.shared.lifter)) for node in closed]
 
     @cached_property
     def magnitudes(self) -> Magnitudes:

@@ -19,6 +19,7 @@ from nesy.runtime.validation import Checking, checked
 
 CLASSIFIER_HINT = " A classifier goes inside `nesy.softmax` or `nesy.multilabel`."
 STAND_INS = 2  # batch normalisation refuses one row
+LONE_ROW = "more than 1 value per channel"  # in the words of that refusal
 Arguments = Callable[[Tuples], Sequence[Tensor]]  # members as for `func`, numbers or vectors
 
 
@@ -120,6 +121,8 @@ class Network:
         try:
             values = self.grounding.source(*arguments)
         except Exception as error:
+            if rows == 1 and arguments and LONE_ROW in str(error):
+                return self._run([torch.cat([x, x]) for x in arguments], 2)[:1]
             if rows:
                 raise self._failure(error, arguments)  # noqa: B904
             # Many networks cannot take an empty batch.

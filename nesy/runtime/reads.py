@@ -26,7 +26,8 @@ Conjuncts = tuple[Formula, ...]
 
 @dataclass(frozen=True, eq=False)
 class Scope:
-    variables: tuple[Var, ...]
+    whole: Node  # the conjunct or body that is read
+    variables: tuple[Var, ...] = ()
     earlier: Conjuncts = ()  # the conjuncts of enclosing guards that stand before this place
     later: Conjuncts = ()  # and those after it, within a guard
     seen: set[tuple[Node, Conjuncts]] = field(default_factory=set)
@@ -73,7 +74,7 @@ def reads(node: Node, scope: Scope, lifter: Lifter, undecided: Conjuncts = ()) -
     if isinstance(node, Quantifier):
         variables, conjuncts = scope.variables + node.variables, conjuncts_of(node.guard)
         for at, part in enumerate((*conjuncts, node.body)):
-            inner = Scope(variables, scope.earlier + conjuncts[:at], scope.later + conjuncts[at + 1 :])
+            inner = Scope(part, variables, scope.earlier + conjuncts[:at], scope.later + conjuncts[at + 1 :])
             yield from reads(part, inner, lifter, undecided)
         return
     for child in lifter.children(node):

@@ -104,6 +104,16 @@ def test_a_network_over_pairs_skips_those_that_a_crisp_operand_decides(formula, 
     assert seen == [(0, 1), (1, 9)] * 2
 
 
+def test_batch_normalisation_takes_a_lone_edge():
+    kb = nesy.parse(
+        "sort A rel edge(A, A) pred link(A, A) axiom a: forall x, y in A: edge(x, y) -> link(x, y)"
+    )
+    norm = nn.BatchNorm1d(1)
+    link = nesy.sigmoid(lambda x, y: norm(x - y))
+    kb.compile()(A=torch.rand(3, 1), edge=nesy.tuples([[0, 2]]), link=link).loss.backward()
+    assert norm.bias.grad < 0
+
+
 def test_a_network_over_one_variable_keeps_its_whole_batch_beside_a_crisp_operand():
     kb = nesy.parse("sort A rel r(A) pred p(A) axiom a: forall x in A: r(x) -> p(x)")
     norm = nn.BatchNorm1d(1, momentum=1)

@@ -188,3 +188,20 @@ def test_vectors_that_meet_must_have_one_width(term, width):
     kb = nesy.parse(f"{NUMBERS} func origin: Vector axiom a: forall x in A where {term} > 0: p(x)")
     with pytest.raises(nesy.GroundingError, match=f"`v` has vectors of width 3.*`origin`, of width {width}"):
         kb.compile()(v=torch.rand(2, 3), origin=torch.rand(width), p=torch.rand(2))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "forall x in A: known(x) and s(x) > 1 -> p(x)",
+        "forall x in A where known(x) -> s(x) > 1: p(x)",
+        "forall x, y in A where (known(x) and known(y) and s(x) < s(y)) or x == y: p(x) or p(y)",
+        "forall x in A where known(x) and (exists y in A: known(y) and s(y) > s(x)): p(x)",
+    ],
+)
+def test_a_missing_number_is_harmless_where_another_operand_decides(formula):
+    theory = nesy.parse(f"sort A rel known(A) func s(A): Real pred p(A) axiom a: {formula}").compile()
+    data = {"known": [False, True, True], "p": [0.2, 0.4, 0.9]}
+    assert theory(s=[torch.nan, 3, 2], **data).loss == theory(s=[9.0, 3, 2], **data).loss
+    with pytest.raises(nesy.GroundingError, match=r"`s` is NaN at \(2\)"):
+        theory(s=[torch.nan, 3, torch.nan], **data)

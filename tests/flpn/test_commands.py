@@ -92,18 +92,17 @@ def test_a_new_row_of_attributes_adds_a_class(command, run, creatures, tmp_path)
     assert "twin\\x1b[31m (unseen)" in command(*words)[1]
 
 
-@pytest.mark.parametrize("factor", [100, 0.01])
-def test_a_new_row_on_another_scale_is_refused(run, tmp_path, factor):
-    def predict(values):
+def test_a_new_row_of_percentages_is_refused_and_no_row_changes_anothers_reasons(run, tmp_path):
+    def reasons(values):
         rows = [["class", *run.attribute_names], ["new", *map(str, values)]]
         (tmp_path / "new.csv").write_text("\n".join(map(",".join, rows)))
         (found,) = run.predict(FORMAT_1 / "imp.png", classes=tmp_path / "new.csv", top=99)
         return {guess.name: guess.attributes for guess in found.guesses if guess.name != "new"}
 
     row = run.attributes[0]
-    with pytest.raises(FlpnError, match=r"new\.csv: the values of `new` are on another scale"):
-        predict(row * factor)
-    assert predict([factor, *row[1:]]) == predict(row)  # one unusual value passes, and changes no reasons
+    with pytest.raises(FlpnError, match=r"new\.csv: the values of `new` mostly exceed 2"):
+        reasons(100 * row)
+    assert reasons([100, *row[1:]]) == reasons(row)
 
 
 def test_wrong_arguments_of_a_run_are_named(command, run, tmp_path):

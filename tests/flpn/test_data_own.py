@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from flpn.data import read_classes, read_dataset
+from flpn.data.tables import require_same_scale
 from flpn.errors import FlpnError
 from flpn.progress import showing
 
@@ -104,7 +105,7 @@ def test_classes_with_the_same_attributes_are_named(own, capsys):
         ({"folders": {"zebra": 3}}, "at least two classes"),
         ({"folders": {}}, "no `images` folder"),
         ({"files": ["images/cat.jpg"]}, "no class folder holds `cat.jpg`"),
-        ({"files": ["images/okapi/1.CR2"]}, "okapi: no file here .* `1.CR2`"),
+        ({"files": [f"images/okapi/{n}.CR2" for n in "123"]}, "okapi: no file here .* `1.CR2`"),
         ({"files": ["images/train/okapi/1.jpg"]}, "`train` is not a class.* straight in images/"),
         ({"unseen": "\ntigre\n"}, "unseen.txt:2: `tigre` is not a class.*`tiger`"),
         ({"test_seen": "tiger/9.jpg\n"}, "test_seen.txt:1: there is no image `tiger/9.jpg`"),
@@ -164,3 +165,15 @@ def test_new_classes_come_in_the_order_of_the_models_attributes(tmp_path):
         read_classes(path, ["size"])
     with pytest.raises(FlpnError, match=r"gone\.csv: cannot read it"):
         read_classes(tmp_path / "gone.csv")
+
+
+def test_shares_are_refused_beside_percentages_but_small_things_are_not():
+    percentages = np.random.default_rng(0).uniform(0, 100, (20, 8))
+    with pytest.raises(FlpnError, match="`yak` are all at most 1"):
+        require_same_scale(["yak"], percentages[:1] / 100, percentages, "new.csv")
+    zoo = np.array([[0, 1, 0, 500], [1, 0, 0, 220], [0, 0, 1, 100]])
+    require_same_scale(["mouse", "elephant"], np.array([[0, 0, 0, 0.02], [0, 0, 0, 6000]]), zoo, "new.csv")
+
+
+def test_a_class_folder_with_only_notes_is_unseen(own):
+    assert not own(files=["images/okapi/README", "images/okapi/notes.pdf"]).seen[-1]

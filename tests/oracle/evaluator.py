@@ -1,5 +1,6 @@
 """Terms and formulas, one tuple at a time. `env` maps each variable in scope to a member."""
 
+import copy
 import itertools
 import operator
 from functools import reduce, wraps
@@ -8,7 +9,7 @@ from nesy.logic import tree as t
 from nesy.logic.symbols import Numeric
 from tests.oracle.meanings import Logarithmic
 from tests.oracle.numbers import Dual, dual, kink, largest, length, log, log_mean_exp, mp, smallest
-from tests.oracle.world import Fault, World
+from tests.oracle.world import Fault, Missing, World
 
 OPERATORS = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul},
@@ -85,17 +86,25 @@ class Classical:
             case t.Quantifier(kind, body=body):
                 truths = [self.holds(body, inner) for inner in self.admitted(node, env)]
                 return all(truths) if kind == "forall" else any(truths)
-        truths = [self.holds(child, env) for child in node.children]
-        match node:
-            case t.Not():
-                return not truths[0]
-            case t.And():
-                return all(truths)
-            case t.Or():
-                return any(truths)
-            case t.Implies():
-                return truths[1] or not truths[0]
-        return truths[0] == truths[1]
+        if isinstance(node, t.Not):
+            return not self.holds(node.operand, env)
+        if isinstance(node, t.Iff):
+            return self.holds(node.left, env) == self.holds(node.right, env)
+        parts = (t.Not(node.premise), node.conclusion) if isinstance(node, t.Implies) else node.operands
+        truths = [self._if_known(part, env) for part in parts]
+        decisive = not isinstance(node, t.And)
+        if None in truths and not (node.crisp and decisive in truths):
+            raise Missing
+        return decisive if decisive in truths else not decisive
+
+    def _if_known(self, node, env):
+        try:
+            return self.holds(node, env)
+        except Missing:
+            filled = copy.copy(self.world)
+            filled.fills_missing = True
+            Classical(filled).holds(node, env)  # any other fault in it still counts
+            return None
 
     def admitted(self, quantifier, env):
         conjuncts = _conjuncts(quantifier.guard)

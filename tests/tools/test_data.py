@@ -116,6 +116,7 @@ def test_a_folder_of_csv_files_names_members(folder, expected, changes):
         ({"likes.csv": "ann,kale\n"}, "Head them `Person,Food,likes`"),
         ({"knows.csv": ""}, "the file is empty"),
         ({"knows.csv": 'ann,bob\nann,"cy\nbob,cy\n'}, "knows.csv:2: a quotation mark .* never closed"),
+        ({"knows.csv": 'ann,"bob\nann,cy\nbob,"cy"\n'}, "knows.csv:1: a quotation mark .* never closed"),
         ({"age.csv": ",,ann,2\n,,bob,7\n"}, "age.csv:2, column 4"),
         (
             dict.fromkeys(FOLDER) | {"knows.csv": "Person,ann,bob\nann,0,1\nbob,1,0"},
@@ -148,6 +149,21 @@ def test_a_note_under_a_table_is_no_member(folder):
 def test_a_whole_number_names_one_member_with_or_without_a_point(folder):
     data = folder(dict.fromkeys(FOLDER) | {"knows.csv": "Person,Person\n1,0.0\n0,1.0\n"})
     assert data.members == {"Person": ("0", "1")}
+
+
+@pytest.mark.parametrize(
+    ("content", "members"),
+    [
+        ("Person,Person,knows\nann,bob,yes\n\nSource: a survey\n* in the year of 2020\n", ("ann", "bob")),
+        ("Person,Person\nann,bob\n,\nSource: a survey,\n", ("ann", "bob")),
+        ("Person,Person\n3.0,3\n3.10,3.1\n", ("3.0", "3.10", "3", "3.1")),
+        ("Person,Person\n1.0,2.0\n", ("1.0", "2.0")),
+        ("from,to,linked\n0,1,1\n1,0,1\n2,1,0\n", ("0", "1", "2")),
+        ('Person,Person,note\nann,bob,"two\nlines"\nbob,cy,\n', ("ann", "bob", "cy")),
+    ],
+)
+def test_which_cells_are_members(folder, content, members):
+    assert folder(dict.fromkeys(FOLDER) | {"knows.csv": content}).members == {"Person": members}
 
 
 def test_a_guessed_code_page_cannot_make_two_members_of_one(tmp_path):

@@ -1,6 +1,7 @@
 """The own-data layout: `images/<class>/…` and `attributes.csv`."""
 
 import hashlib
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from flpn.progress import say
 from nesy.data.lists import read_list
 
 TEST_SHARE = 5  # one image in five
-NOTE_SUFFIXES = (".txt", ".md", ".csv", ".json", ".db", ".ini")
+MOST_NOTES = 2  # more files of one kind are taken to be pictures
 SPLIT_NAMES = ("train", "training", "val", "valid", "validation", "test", "seen", "unseen")
 NO_SPLIT_FOLDERS = "Put class folders straight in images/, and give splits in unseen.txt and test_seen.txt."
 
@@ -103,8 +104,9 @@ def _class_images(folder: Path) -> list[Path]:
     """A class must not become an unseen one because its pictures are of an unknown kind."""
     if images := find_images(folder):
         return images
-    files = (file for file in sorted(folder.rglob("*")) if file.is_file() and not is_stray(file.name))
-    if unread := [file.name for file in files if file.suffix.lower() not in NOTE_SUFFIXES]:
+    files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not is_stray(file.name)]
+    kinds = Counter(file.suffix.lower() for file in files)
+    if unread := [file.name for file in files if kinds[file.suffix.lower()] > MOST_NOTES]:
         raise FlpnError(
             f"{folder}: no file here has the extension of an image that flpn reads: {listing(unread)}. "
             "Convert them to JPEG or PNG, or remove them to leave the class unseen."

@@ -16,7 +16,7 @@ from nesy.data.sheets import Row, Sheet, SheetError, is_number, read_sheet
 
 CLASS_HEADERS = ("class", "classname")
 TOTALS = ("total", "totals", "grandtotal", "sum")
-SCALE_TOLERANCE = 10
+FEWEST_SHARES = 5  # fewer small values may just describe a small thing
 FORM = "Give a header such as `class,stripes,hooves`, and below it one row for each class."
 
 
@@ -98,19 +98,18 @@ def attribute_order(known: Sequence[str], given: Sequence[str], place: object) -
 
 
 def require_same_scale(names: Sequence[str], rows: np.ndarray, table: np.ndarray, place: object) -> None:
-    """Refuses rows far larger or smaller than all in a model's `table`, such as percentages among shares."""
-    largest = np.abs(table).max(axis=0)
-
-    def sizes(rows: np.ndarray) -> np.ma.MaskedArray:
-        shares = np.abs(rows[:, largest > 0]) / largest[largest > 0]
-        return np.ma.median(np.ma.masked_equal(shares, 0), axis=1)  # one unusual attribute does not count
-
-    known, given = sizes(table), sizes(rows)
-    odd = (given > SCALE_TOLERANCE * known.max()) | (given < known.min() / SCALE_TOLERANCE)
-    if strays := list(compress(names, np.ma.filled(odd, False))):
+    """Refuses percentages beside a model's `table` of shares, and the reverse. No other slip is sure."""
+    if np.abs(table).max() <= 1:
+        odd = 2 * (np.abs(rows) > 2).sum(axis=1) > np.count_nonzero(rows, axis=1)
+        problem = "mostly exceed 2, but the model was trained on values of at most 1"
+    elif table.min() >= 0 and table.max() <= 100 and np.median(table.max(axis=0)) > 10:
+        odd = (rows.max(axis=1) <= 1) & (np.count_nonzero(rows % 1, axis=1) >= FEWEST_SHARES)
+        problem = f"are all at most 1, but the model was trained on values of up to {table.max():.3g}"
+    else:
+        return
+    if strays := list(compress(names, odd)):
         raise FlpnError(
-            f"{place}: the values of {listing(strays)} are on another scale than those that the model was "
-            f"trained with, which run from {table.min():.3g} to {table.max():.3g}."
+            f"{place}: the values of {listing(strays)} {problem}. Use the training table's scale."
         )
 
 
