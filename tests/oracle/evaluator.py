@@ -102,7 +102,7 @@ class Classical:
             return self.holds(node, env)
         except Missing:
             filled = copy.copy(self.world)
-            filled.fills_missing = True
+            filled.fills_missing, filled.known = True, {}
             Classical(filled).holds(node, env)  # any other fault in it still counts
             return None
 
