@@ -1,20 +1,13 @@
-"""Whole runs: what may change their weights, what may not, and what stops them."""
+"""Whole runs: what may change their weights, and what may not."""
 
-import json
-import multiprocessing
-import os
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file, save_file
 from scipy.io import savemat
 
-import flpn
 import nesy
-from flpn.config import read_options, resolve
 from flpn.corpus import Corpus
 from flpn.data import read_dataset
 from flpn.errors import FlpnError
@@ -23,20 +16,8 @@ from flpn.model.closed_form import Choice, View
 from flpn.training import splits
 from flpn.training.fit import Fit
 from flpn.training.search import Fold
-from flpn.vision.pixels import Pixels
 from flpn.vision.weights import create_backbone
-
-CONFIGS = Path(__file__).parents[2] / "experiments/paper/configs"
-
-
-def learned(run):
-    """All that training and the folds decided."""
-    return [(run.path / name).read_bytes() for name in ("weights.safetensors", "model.json")]
-
-
-def swap_contents(first, second):
-    contents = first.read_bytes(), second.read_bytes()
-    second.write_bytes(contents[0]), first.write_bytes(contents[1])
+from tests.flpn.outcomes import learned, swap_contents
 
 
 def test_an_unseen_classs_attributes_change_no_weight(run, train, copy_of_creatures):
@@ -128,53 +109,6 @@ def test_every_variant_lowers_its_loss_and_loads_again(train, settings):
     )
 
 
-@pytest.mark.parametrize(("name", "width"), [("resnet101", 2048), ("vit_large", 1024)])
-def test_the_papers_backbones_give_its_widths_and_a_gradient(name, width):
-    options = {
-        "weights": "random",
-        "image_size": 32,
-        "backbone_options": {"depth": 2} if "vit" in name else {},
-    }
-    config = resolve(read_options(CONFIGS / f"{name}.toml", options))
-    assert (config.finetune, config.epochs, config.delta, config.gamma) == (True, 300, 50, 0.7)
-    backbone = create_backbone(config).requires_grad_()
-    features = backbone(torch.randint(256, (2, 3, 32, 32), dtype=torch.uint8))
-    assert features.embedding.shape == (2, width)
-    features.cells.square().mean().backward()
-    assert any(weight.grad is not None and weight.grad.any() for weight in backbone.parameters())
-
-
-def test_fine_tuning_in_bfloat16_follows_float32(train, monkeypatch):
-    runs = []
-    for is_fast in (False, True):
-        monkeypatch.setattr("flpn.vision.backbone.has_fast_bfloat16", lambda _, is_fast=is_fast: is_fast)
-        runs.append(train(finetune=True, gamma=0))
-    exact, reduced = ([epoch["loss"] for epoch in run.log] for run in runs)
-    assert reduced != exact
-    assert reduced == pytest.approx(exact, rel=0.05)
-    assert {x.dtype for x in load_file(runs[1].path / "weights.safetensors").values()} == {torch.float32}
-
-
-@pytest.mark.skipif(torch.accelerator.is_available(), reason="only a CPU is exact to the bit")
-@pytest.mark.skipif(multiprocessing.get_start_method() != "fork", reason="decoders must inherit the patch")
-@pytest.mark.filterwarnings("ignore:This DataLoader will create")
-def test_decoders_start_once_a_fit_and_change_no_weight(train, monkeypatch, tmp_path):
-    settings = {"finetune": True, "transductive": True, "pool_batch": 1, "gamma": 0}
-    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
-    alone = train(**settings)
-
-    def decode(pixels, index, seed, decode=Pixels._decode):
-        if seed is not None:
-            (tmp_path / str(os.getpid())).touch()
-        return decode(pixels, index, seed)
-
-    monkeypatch.setattr("joblib.cpu_count", lambda: 4)
-    monkeypatch.setattr(Pixels, "_decode", decode)
-    assert learned(train(**settings)) == learned(alone)
-    decoders = {int(path.name) for path in tmp_path.iterdir()}
-    assert len(decoders - {os.getpid()}) == 2  # T1 has a fit of its own
-
-
 def test_a_benchmarks_features_train_without_attention(train, tmp_path):
     random = np.random.default_rng(0)
     att, labels = random.random((4, 20)), np.arange(200) % 20
@@ -208,97 +142,6 @@ def test_three_classes_of_one_image_need_no_folds(train, creatures, tmp_path):
     run = train(tmp_path)
     assert not run.metrics.keys() & {"T1", "U", "S", "H"}
     assert [found.name for found in run.predict(tmp_path / "images")] == ["griffin", "harpy", "wyvern"]
-
-
-def test_a_loss_that_is_not_finite_stops_the_run_and_names_the_axiom(train, tmp_path):
-    with pytest.raises(FlpnError, match="The loss is nan, because of the axiom `class`"):
-        train(out=tmp_path / "run", learning_rate=1e30, gamma=0, epochs=4)
-    assert json.loads((tmp_path / "run/log.json").read_text())
-    with pytest.raises(FlpnError, match="not finished"):
-        flpn.load(tmp_path / "run")
-
-
-def test_weights_may_be_read_by_all_who_may_read_the_run(run):
-    assert (run.path / "weights.safetensors").stat().st_mode == (run.path / "run.json").stat().st_mode
-
-
-def test_nothing_is_overwritten(run, train, tmp_path):
-    before = learned(run)
-    with pytest.raises(FlpnError, match="a run here already"):
-        train(out=run.path)
-    (tmp_path / "notes.txt").touch()
-    with pytest.raises(FlpnError, match="neither a run nor an empty folder"):
-        train(out=tmp_path, resume=True)
-    assert learned(train(out=run.path, resume=True)) == before
-
-
-def test_resuming_with_other_inputs_names_the_difference(run, train, copy_of_creatures):
-    with pytest.raises(FlpnError, match="`seed` was 0, and is now 1"):
-        train(out=run.path, resume=True, seed=1)
-    with (copy_of_creatures / "creatures.kb").open("a") as file:
-        file.write("param th_sim = 0.9\n")
-    swap_contents(*sorted((copy_of_creatures / "images/griffin").iterdir())[:2])
-    with pytest.raises(
-        FlpnError, match=r"(?s)the images changed.*knowledge base changed.*\+param th_sim = 0.9"
-    ):
-        train(copy_of_creatures, out=run.path, resume=True)
-
-
-def test_a_knowledge_base_that_fails_in_training_leaves_the_folder_free(train, copy_of_creatures, tmp_path):
-    (tmp_path / "gap.kb").write_text("""include "flpn.kb"
-        func size(Class): Real = {griffin: 1}
-        axiom big: forall x in Image where size(label(x)) > 0: hasAttribute(x, wings)""")
-    with pytest.raises(nesy.GroundingError, match=r"gap\.kb:2:14"):
-        train(out=tmp_path / "run", kb=tmp_path / "gap.kb")
-    (tmp_path / "gap.kb").write_text("""include "flpn.kb"  sort Macro = {flier}
-        func macro(Class): Macro = {griffin: flier}""")
-    with pytest.raises(FlpnError, match=r"gap\.kb:2:14: .* no entry for `wyvern`, `harpy`"):
-        train(out=tmp_path / "run", kb=tmp_path / "gap.kb")
-    assert train(out=tmp_path / "run", gamma=0).log
-
-
-def test_a_new_comment_does_not_stop_a_run_from_resuming(run, train, copy_of_creatures, tmp_path):
-    kb = copy_of_creatures / "creatures.kb"
-    kb.write_text("# From my notes.\n\n" + kb.read_text().replace(" = ", "  =  "))
-    unfinished = shutil.copytree(run.path, tmp_path / "run")
-    (unfinished / "metrics.json").unlink()
-    assert learned(train(copy_of_creatures, out=unfinished, resume=True)) == learned(run)
-
-
-def test_a_corrupt_image_is_named(train, copy_of_creatures):
-    (copy_of_creatures / "images/griffin/002.png").write_text("not a picture")
-    with pytest.raises(FlpnError, match=r"griffin.002\.png"):
-        train(copy_of_creatures)
-
-
-def test_cached_features_follow_images_weights_and_preprocessing(run, copy_of_creatures):
-    def first_embedding(**changes):
-        config = run.config.model_copy(update=changes)
-        corpus = Corpus(read_dataset(copy_of_creatures), config, create_backbone(config))
-        return tuple(corpus.table.take(torch.tensor([0])).embedding[0].tolist())
-
-    found = [first_embedding(), first_embedding(seed=1), first_embedding(crop=0.5)]
-    assert first_embedding() == found[0]
-    swap_contents(*read_dataset(copy_of_creatures).images[:2])
-    assert len({*found, first_embedding()}) == 4
-
-
-def test_missing_weights_are_named_and_a_local_file_serves(run, monkeypatch, tmp_path):
-    def offline(*arguments, **options):
-        raise ConnectionError
-
-    monkeypatch.setattr("timm.models._builder.load_state_dict_from_hf", offline)
-    with pytest.raises(FlpnError, match=r"resnet18\.a1_in1k.*--weights FILE"):
-        create_backbone(resolve({"backbone": "resnet18.a1_in1k"}))
-    stored = load_file(run.path / "weights.safetensors")
-    own = {
-        name.removeprefix("backbone.network."): x
-        for name, x in stored.items()
-        if name.startswith("backbone.")
-    }
-    save_file(own, tmp_path / "own.safetensors")
-    local = run.config.model_copy(update={"weights": str(tmp_path / "own.safetensors"), "seed": 5})
-    assert create_backbone(local).fingerprint() == run.network.backbone.fingerprint()
 
 
 def test_epochs_go_to_tensorboard(train):

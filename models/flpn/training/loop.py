@@ -40,8 +40,8 @@ def fit(objective: Objective, feed: Feed, accelerator: Accelerator, saved: Path)
             loss, result = parallel(batch, epoch.generator)
             optimizer.zero_grad()
             accelerator.backward(loss)
-            optimizer.step()
             tally.add(result)
+            optimizer.step()
 
         log.append(tally.entry(epoch.number + 1, objective.theory.axioms, time.perf_counter() - started))
         if accelerator.is_main_process:
