@@ -62,13 +62,14 @@ def assemble(config: Config, dataset: Dataset) -> Knowledge:
             say(*str(warning).splitlines())
     if config.wordnet:
         kb = _with_hierarchy(kb, dataset)
-    has_gates = "attribute" in _variant_axioms(config).intersection(kb.axioms)
+    of_variant = set(nesy.load(_bundled(config.variant_kb)).axioms)
+    has_gates = "attribute" in of_variant.intersection(kb.axioms)
     if config.attention_kb and has_gates and "attends" not in kb.symbols:
         kb = kb.extended(_bundled("attention.kb"))
     if config.transductive and "belongsTo" not in kb.symbols:
         kb = kb.extended(_bundled("transductive.kb"))
 
-    needs = {axiom: frozenset(kb.compile(only=[axiom]).needs) for axiom in _wanted(kb, config)}
+    needs = {axiom: frozenset(kb.compile(only=[axiom]).needs) for axiom in _wanted(kb, config, of_variant)}
     for axiom, symbols in list(needs.items()):
         if lack := _lack(symbols, kb, config, dataset):
             say(f"The axiom `{axiom}` is left out: {lack}.")
@@ -117,17 +118,13 @@ def _with_hierarchy(kb: nesy.KnowledgeBase, dataset: Dataset) -> nesy.KnowledgeB
     return kb.extended(text=hierarchy.to_kb())
 
 
-def _variant_axioms(config: Config) -> set[str]:
-    return set(nesy.load(_bundled(config.variant_kb)).axioms)
-
-
-def _wanted(kb: nesy.KnowledgeBase, config: Config) -> list[str]:
+def _wanted(kb: nesy.KnowledgeBase, config: Config, of_variant: set[str]) -> list[str]:
     """A variant also drops from the user's file those of FLPN's axioms that its own file lacks."""
     papers = set(nesy.load(_bundled("flpn.kb")).axioms)
     for name in set(config.without) - set(kb.axioms) - papers:
         remedy = did_you_mean(name, kb.axioms, f"The axioms are {', '.join(kb.axioms)}.")
         raise OptionError(f"There is no axiom `{name}` to train without. {remedy}")
-    dropped = (papers - _variant_axioms(config)).union(config.without)
+    dropped = (papers - of_variant).union(config.without)
     return [axiom for axiom in kb.axioms if axiom not in dropped]
 
 

@@ -16,7 +16,7 @@ from nesy.data.folder import Folder
 from nesy.data.members import Roster
 from nesy.errors import did_you_mean
 from nesy.logic.declarations import Declarations
-from nesy.logic.symbols import Numeric, Sort, Symbol, Type
+from nesy.logic.symbols import FLOATS, Numeric, Sort, Symbol, Type
 
 
 class Data(dict[str, Any]):
@@ -113,7 +113,7 @@ def _coded(entry: Entry, array: NDArray[Any], type: Type) -> NDArray[Any]:
             cells = [roster.position(cell, place) if isinstance(cell, str) else cell for cell in cells]
         array = np.array(cells, dtype=object).reshape(array.shape)
     numbers = _numbers(entry, array)
-    if type in (Numeric.REAL, Numeric.VECTOR):
+    if type in FLOATS:
         return numbers if numbers.dtype.kind == "f" else numbers.astype(np.float64)
     return _integers(entry, numbers)
 

@@ -4,7 +4,7 @@ import re
 from os import PathLike
 from typing import NamedTuple
 
-from nesy.data.sheets import read_text
+from nesy.data.sheets import counts_up, read_text
 
 HEADER = re.compile(r"(class|attribute|image|file)?[ _]?(names?|paths?)?|classes|labels?", re.IGNORECASE)
 NUMBERED = re.compile(r"(0|[1-9]\d*)(?:[.):]?\s|[,;])\s*(.+)")
@@ -28,9 +28,8 @@ def read_list(path: str | PathLike[str]) -> list[Entry]:
 def _unnumbered(lines: list[str]) -> list[str]:
     """Only a count that runs through the whole list goes, so that `747 jet` keeps its name."""
     matches = [match for match in map(NUMBERED.fullmatch, lines) if match]
-    numbers = [match[1] for match in matches]
-    counts_up = any(numbers == [str(first + step) for step in range(len(lines))] for first in (0, 1))
-    return [match[2] for match in matches] if counts_up else lines
+    numbered = len(matches) == len(lines) and counts_up([match[1] for match in matches])
+    return [match[2] for match in matches] if numbered else lines
 
 
 def _unquoted(name: str) -> str:

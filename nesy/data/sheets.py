@@ -101,6 +101,11 @@ def is_number(cell: str) -> bool:
     return bool(_readings(cell))
 
 
+def counts_up(cells: list[str]) -> bool:
+    """Whether they number some rows, from 0 or from 1."""
+    return any(cells == [str(first + step) for step in range(len(cells))] for first in (0, 1))
+
+
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes it a number."""
     text = unicodedata.normalize("NFKC", cell).casefold().replace("−", "-")

@@ -13,6 +13,9 @@ class Numeric(Enum):
     VECTOR = "Vector"
 
 
+FLOATS = (Numeric.REAL, Numeric.VECTOR)
+
+
 @dataclass(frozen=True, eq=False)
 class Sort:
     """A finite axis. A member is coded as an integer: itself in a range, otherwise its position."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.symbols import FLOATS, Sort, Symbol
 
 DEFAULT_MEMORY = 512 << 20
 
@@ -50,7 +50,7 @@ class Situation:
 
 
 def holds_floats(symbol: Symbol) -> bool:
-    return symbol.kind == "pred" or symbol.result in (Numeric.REAL, Numeric.VECTOR)
+    return symbol.kind == "pred" or symbol.result in FLOATS
 
 
 def size_bound(size: int) -> int:

@@ -2,7 +2,7 @@
 
 from functools import reduce
 
-from nesy.logic.symbols import Numeric, Sort, Type
+from nesy.logic.symbols import FLOATS, Numeric, Sort, Type
 from nesy.logic.tree import (
     Apply,
     Arithmetic,
@@ -98,7 +98,7 @@ def _clamped(context: Context, member: Value, sort: Sort, frame: Frame) -> Value
 
 
 def _as(wanted: Type, value: Value, given: Type, frame: Frame) -> Value:
-    if wanted is REAL and given not in (REAL, VECTOR) and not value.number:
+    if wanted is REAL and given not in FLOATS and not value.number:
         return frame.pointwise("real({})", value.code, value)
     return value
 

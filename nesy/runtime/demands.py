@@ -36,7 +36,7 @@ def _needs(reads: Iterable[Read], given: Mapping[Symbol, int], crisp_decides: bo
         node, scope = read.node, read.scope
         if isinstance(node, Atom | Apply) and node.symbol in given:
             arguments = node.arguments[: given[node.symbol]]
-            # Over one variable little is saved, and a batch of one or no rows breaks batch normalisation.
+            # Over one variable little is saved, and batch normalisation would lose most of its rows.
             over_pairs = len(arguments) > 1 and len({v for term in arguments for v in term.free}) > 1
             if crisp_decides and over_pairs:
                 scope = replace(scope, later=scope.later + read.undecided)

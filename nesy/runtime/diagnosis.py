@@ -9,7 +9,7 @@ import torch
 from nesy.errors import GroundingError, printable
 from nesy.kernels.joins import SparseTable
 from nesy.logic.printing import show
-from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.symbols import FLOATS, Numeric, Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Cast, Constant, Formula, Node, Term, Var, substitute
 from nesy.planner.nodes import Some, Tabulated, all_of
 from nesy.planner.program import Output
@@ -97,7 +97,7 @@ def _error(call: Call, node: Node, fault: Fault, members: Mapping[Var, Term], wh
 def _wrong_cell(call: Call, symbol: Symbol, members: tuple[int, ...], at: str) -> str:
     if symbol.name not in call.inputs.groundings and symbol.table is not None and members not in symbol.table:
         return f"has no entry{at} in its table."
-    if symbol.result in (Numeric.REAL, Numeric.VECTOR):
+    if symbol.result in FLOATS:
         return f"{'is' if symbol.result is Numeric.REAL else 'holds'} NaN{at}. {MASK}"
     table = call.tables[symbol]
     given, keyed = table.given, table.form.keyed

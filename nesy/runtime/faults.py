@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum
 from functools import cache
 
-from nesy.logic.symbols import Numeric, Symbol
+from nesy.logic.symbols import FLOATS, Numeric, Symbol
 from nesy.logic.tree import (
-    TRUE,
     And,
     Apply,
     Arithmetic,
@@ -16,7 +15,6 @@ from nesy.logic.tree import (
     Compare,
     Constant,
     Formula,
-    Implies,
     Node,
     Not,
     Or,
@@ -27,7 +25,7 @@ from nesy.logic.tree import (
 from nesy.planner.equations import inside_sort, integer
 from nesy.planner.nodes import all_of, any_of
 from nesy.runtime.lifting import Lifter
-from nesy.runtime.reads import conjuncts_of
+from nesy.runtime.reads import conjuncts_of, while_undecided
 
 INT, REAL = Numeric.INT, Numeric.REAL
 
@@ -66,7 +64,7 @@ def _integer_steps(node: Node) -> Iterator[tuple[Term, Term]]:
             yield node, Builtin(name, (_as_real(operand),), REAL)
         case Arithmetic(operators, (left, *rest)):
             for operator, right in zip(operators, rest, strict=True):
-                if operator == "/" or not {REAL, Numeric.VECTOR}.isdisjoint(map(type_of, (left, right))):
+                if operator == "/" or type_of(left) in FLOATS or type_of(right) in FLOATS:
                     return
                 rough = Arithmetic((operator,), (_as_real(left), right), REAL)
                 left = Arithmetic((operator,), (left, right), INT)
@@ -90,7 +88,7 @@ class Faults:
         """Where the node itself fails, and how."""
         match node:
             case Atom(symbol, arguments) | Apply(symbol, arguments) if symbol in self.marks:
-                numbers = symbol.result in (REAL, Numeric.VECTOR) and symbol.table is None
+                numbers = symbol.result in FLOATS and symbol.table is None
                 return {Atom(self.marks[symbol], arguments): Fault.MISSING if numbers else Fault.CELL}
             case Cast(term, sort):
                 return {Not(And(inside_sort(term, sort))): Fault.MEMBER}
@@ -110,11 +108,10 @@ class Faults:
         """Either the missing numbers, which do no harm where another crisp operand decides, or the rest."""
         if isinstance(node, Quantifier):
             conjuncts = conjuncts_of(node.guard)
-            found = self._among((*conjuncts, node.body), missing)
-            guard = all_of(self.relaxed(conjuncts)) if found else TRUE
-            found = [Quantifier("exists", node.variables, guard, fault, None, None) for fault in found]
-        elif missing and node.crisp and isinstance(node, And | Or | Implies):
-            undecided = conjuncts_of(node if isinstance(node, And) else Not(node))
+            if found := self._among((*conjuncts, node.body), missing):
+                guard = all_of(self.relaxed(conjuncts))
+                found = [Quantifier("exists", node.variables, guard, fault, None, None) for fault in found]
+        elif missing and node.crisp and (undecided := while_undecided(node)):
             found = self._among(undecided, missing)
             return all_of((any_of(found), *self.relaxed(undecided))) if found else None
         else:

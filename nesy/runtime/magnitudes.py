@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 
-from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.symbols import FLOATS, Sort, Symbol
 from nesy.logic.tree import (
     Apply,
     Arithmetic,
@@ -29,7 +29,6 @@ from nesy.runtime.tables import Table
 from nesy.runtime.validation import extremes
 
 INT_LIMIT = 1 << 63
-FLOATS = (Numeric.REAL, Numeric.VECTOR)
 
 Source = Symbol | Sort | Param  # of numbers that only a call knows
 

@@ -122,7 +122,7 @@ class Network:
             values = self.grounding.source(*arguments)
         except Exception as error:
             if rows == 1 and arguments and LONE_ROW in str(error):
-                return self._run([torch.cat([x, x]) for x in arguments], 2)[:1]
+                return self._run([torch.cat([x] * STAND_INS) for x in arguments], STAND_INS)[:1]
             if rows:
                 raise self._failure(error, arguments)  # noqa: B904
             # Many networks cannot take an empty batch.

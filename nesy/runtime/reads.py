@@ -57,17 +57,20 @@ def conjuncts_of(guard: Formula) -> Conjuncts:
     return () if guard is TRUE else (guard,)
 
 
-def _undecided(node: Node) -> Conjuncts:
-    """What must hold for a connective to depend on its fuzzy operands: r, for `r -> p` or `r and p`."""
-    if node.crisp or not isinstance(node, And | Or | Implies):
+def while_undecided(node: Node) -> Conjuncts:
+    """What holds as long as no operand of a connective decides it: a and not b, for `a -> b`."""
+    if not isinstance(node, And | Or | Implies):
         return ()
-    return tuple(part for part in conjuncts_of(node if isinstance(node, And) else Not(node)) if part.crisp)
+    return conjuncts_of(node if isinstance(node, And) else Not(node))
 
 
 def reads(node: Node, scope: Scope, lifter: Lifter, undecided: Conjuncts = ()) -> Iterator[Read]:
     """Each read comes after those that it depends on."""
-    # What is crisp may feed a guard or a divisor, so it is needed wherever it is read.
-    undecided = () if node.crisp else tuple(dict.fromkeys(undecided + _undecided(node)))
+    if node.crisp:  # it may feed a guard or a divisor, so it is needed wherever it is read
+        undecided = ()
+    else:
+        crisp = (part for part in while_undecided(node) if part.crisp)
+        undecided = tuple(dict.fromkeys((*undecided, *crisp)))
     if (node, undecided) in scope.seen:
         return
     scope.seen.add((node, undecided))

@@ -15,7 +15,7 @@ from nesy.language.source import Source
 from nesy.language.tokens import Token
 from nesy.logic import tree
 from nesy.logic.polarity import Occurrence, occurrences, only_raised
-from nesy.logic.symbols import Numeric, Sort
+from nesy.logic.symbols import FLOATS, Sort
 from nesy.logic.tree import TRUE, And, Atom, Formula, Quantifier, substitute
 from nesy.recursion import deep_recursion
 
@@ -100,7 +100,7 @@ def _without_gradient(analysis: Analysis) -> Iterator[Finding]:
 
 def _may_be_learned(node: tree.Node) -> bool:
     if isinstance(node, tree.Apply):
-        return node.symbol.result in (Numeric.REAL, Numeric.VECTOR) and node.symbol.table is None
+        return node.symbol.result in FLOATS and node.symbol.table is None
     return isinstance(node, tree.Truth)
 
 

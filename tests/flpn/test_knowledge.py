@@ -138,8 +138,7 @@ def test_each_axiom_sends_gradient_to_its_networks_alone(dataset, semantics, axi
     )
     images = split.train[::20]
     batch = Batch(Share(next(fit.source.read([images])), len(images)), corpus.labels[images])
-    loss, _ = objective(batch, torch.Generator())
-    loss.backward()
+    objective(batch, torch.Generator()).loss.backward()
     moved = {
         name.split(".")[1]
         for name, weight in fit.network.named_parameters()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from flpn.data.folders import reading_data
 from flpn.data.names import Names, listing, loose
 from flpn.errors import FlpnError
-from nesy.data.sheets import Row, Sheet, SheetError, is_number, read_sheet
+from nesy.data.sheets import Row, Sheet, SheetError, counts_up, is_number, read_sheet
 
 CLASS_HEADERS = ("class", "classname")
 TOTALS = ("total", "totals", "grandtotal", "sum")
@@ -65,17 +65,13 @@ def _columns(sheet: Sheet) -> tuple[int, list[int]]:
     """The column of class names, and those of attributes. A column that numbers the rows is neither."""
     header, *rows = sheet.rows
     named = [column for column, cell in enumerate(header.cells) if loose(cell) in CLASS_HEADERS]
-    numbered = _counts_up([row.cells[0] for row in rows]) and not any(is_number(row.cells[1]) for row in rows)
+    numbered = counts_up([row.cells[0] for row in rows]) and not any(is_number(row.cells[1]) for row in rows)
     class_column = 1 if numbered else named[0] if named else 0
     columns = [column for column in range(numbered, sheet.width) if column != class_column]
     names = [header.cells[column] for column in columns]
-    if all(map(is_number, names)) and not (named or _counts_up(names)):
+    if all(map(is_number, names)) and not (named or counts_up(names)):
         raise FlpnError(f"{sheet.place(header)}: the first row does not name any attribute. {FORM}")
     return class_column, columns
-
-
-def _counts_up(cells: list[str]) -> bool:
-    return any(cells == [str(first + step) for step in range(len(cells))] for first in (0, 1))
 
 
 def _name_problems(kind: str, names: list[tuple[str, str]]) -> list[str]:

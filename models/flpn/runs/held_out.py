@@ -22,7 +22,9 @@ def held_out(corpus: Corpus, trained: Collection[str]) -> Corpus:
         )
     if known := len(test.keys) - len(fresh):
         say(f"The run was trained on {known:,} of the test images, so they are left out.")
-        return _part(test, fresh)
+        rest = _part(test, fresh)
+        rest.keys = [test.keys[index] for index in fresh]  # or every file would be read again
+        return rest
     return test
 
 

@@ -37,9 +37,9 @@ def fit(objective: Objective, feed: Feed, accelerator: Accelerator, saved: Path)
 
         tally = Tally()
         for batch in track(epoch.batches, f"Epoch {epoch.number + 1}/{config.epochs}", epoch.steps):
-            loss, result = parallel(batch, epoch.generator)
+            result = parallel(batch, epoch.generator)
             optimizer.zero_grad()
-            accelerator.backward(loss)
+            accelerator.backward(result.loss)
             tally.add(result)
             optimizer.step()
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NoReturn
 
-from torch import Generator, Tensor, nn
+from torch import Generator, nn
 
 import nesy
 from flpn.errors import FlpnError
@@ -24,8 +24,7 @@ class Objective(nn.Module):
         self.knowledge, self.classes, self.params = knowledge, classes, params
         self.theory = knowledge.kb.compile(self.config.semantics, only=knowledge.axioms)
 
-    def forward(self, batch: Batch, generator: Generator) -> tuple[Tensor, nesy.Result]:
-        """The loss is also given apart, as DistributedDataParallel does not look into a result."""
+    def forward(self, batch: Batch, generator: Generator) -> nesy.Result:
         step = self._step(batch, generator)
         groundings = step.groundings(self.knowledge.needs) | self._sizes(step) | dict(self.params)
         try:
@@ -42,7 +41,7 @@ class Objective(nn.Module):
             _stop(result)
         if not result.loss.requires_grad:
             raise FlpnError(f"{self.knowledge.kb.name}: no axiom uses a pred, so there is nothing to learn.")
-        return result.loss, result
+        return result
 
     def _step(self, batch: Batch, generator: Generator) -> Step:
         network, device = self.network, self.network.device

@@ -19,6 +19,7 @@ def infer(
     compute, batches = torch.no_grad()(compute), iter(batches)
     if device.type != "cpu":
         yield from map(compute, batches)
+        return
     while window := list(islice(batches, BATCHES_PER_THREAD * torch.get_num_threads())):
         yield from _side_by_side(compute, window)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 import nesy
 from nesy.knowledge import KnowledgeBase
-from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.symbols import FLOATS, Numeric, Sort, Symbol
 from nesy.logic.tree import Apply, Atom, walk
 from nesy.testing.generators.vocabulary import chance
 
@@ -111,7 +111,7 @@ def of_numbers(symbol: Symbol, first: Any, *rest: Any) -> Any:
         return gap > 0
     if symbol.kind == "pred":
         return 1 / (1.25 + gap * gap)
-    return gap * 2 if symbol.result in (Numeric.REAL, Numeric.VECTOR) else gap // 1 - 1
+    return gap * 2 if symbol.result in FLOATS else gap // 1 - 1
 
 
 def random_groundings(
