@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from nesy.extras import require_extra
+
 if TYPE_CHECKING:
     from flpn.config import Config
     from flpn.errors import FlpnError
@@ -18,4 +20,8 @@ _MODULES = {"Config": "config", "FlpnError": "errors", "Run": "runs", "load": "r
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'flpn' has no attribute {name!r}")
-    return getattr(import_module(f"flpn.{_MODULES[name]}"), name)
+    try:
+        return getattr(import_module(f"flpn.{_MODULES[name]}"), name)
+    except ModuleNotFoundError:
+        require_extra("flpn", "flpn")
+        raise

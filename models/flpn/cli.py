@@ -13,6 +13,7 @@ import flpn
 from flpn import progress
 from flpn.errors import OptionError
 from nesy.errors import NesyError, printable
+from nesy.extras import require_extra
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -174,6 +175,7 @@ def _options(
     ] = False,
 ) -> None:
     """Recognise image classes that have no training images."""
+    require_extra("flpn", "flpn")
 
 
 def _fail(error: Exception, status: int) -> NoReturn:

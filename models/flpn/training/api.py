@@ -1,6 +1,5 @@
 """`flpn.train`: check everything, claim the run's folder, and run the experiment."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from flpn.runs import Run, load
 from flpn.training.experiment import Experiment
 from flpn.training.folder import RunFolder
 from flpn.vision.weights import create_backbone
+from nesy.extras import require_extra
 
 
 def train(
@@ -43,8 +43,8 @@ def train(
     with progress.showing(accelerator.is_main_process and not quiet):
         options = folder.earlier_options(resume) | read_options(Path(config) if config else None, settings)
         chosen = resolve(options)
-        if chosen.tensorboard and not find_spec("tensorboard"):
-            raise FlpnError("--tensorboard needs that package: pip install 'nesy[tensorboard]'")
+        if chosen.tensorboard:
+            require_extra("tensorboard", "--tensorboard")
         dataset = read_data(Path(data), chosen)
         _check_data(dataset, chosen)
         _describe(dataset)
