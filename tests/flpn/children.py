@@ -21,6 +21,7 @@ TINY = {
     "folds": 2,
     "trained_folds": 1,
     "epochs": 2,
+    "mixed_precision": False,  # or the rounding would depend on whether the CPU has bfloat16
     "quiet": True,
 }
 REFUSED, INTERRUPTED = 3, 4  # exit codes
@@ -45,7 +46,7 @@ def fill_disk():
 
 def start(data, out, cache, *, mishap=None, environment=None, **settings):
     """`mishap` is (action, pattern, n). It strikes as such a file is put in place for the n-th time."""
-    environment = {"FLPN_CACHE": str(cache)} | (environment or {})
+    environment = {"FLPN_CACHE": str(cache), "ACCELERATE_USE_CPU": "true"} | (environment or {})
     child = _context.Process(target=_train, args=(data, out, mishap, environment, TINY | settings))
     child.start()
     return child
@@ -64,8 +65,6 @@ def finish(*children):
 def _train(data, out, mishap, environment, settings):
     gc.freeze()  # a collection would copy every page that the fork shares
     os.environ.update(environment)
-    if torch.accelerator.is_available():
-        os.environ["ACCELERATE_USE_CPU"] = "true"  # only there are results exact to the bit
     torch.set_num_threads(1)
     if mishap:
         _arrange(*mishap)

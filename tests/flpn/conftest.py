@@ -2,6 +2,7 @@ import itertools
 import shutil
 
 import pytest
+import torch
 
 import flpn
 from flpn.data import draw_creatures
@@ -9,10 +10,21 @@ from tests.flpn.children import TINY
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
+def same_machine_everywhere(tmp_path_factory):
+    """An empty cache and one core of a CPU: only there do two runs agree to the bit."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FLPN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("ACCELERATE_USE_CPU", "true")
+        patch.setattr("joblib.cpu_count", lambda: 1)
         yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

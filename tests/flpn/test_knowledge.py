@@ -122,6 +122,7 @@ def test_a_misspelt_axiom_is_refused(with_file):
 )
 def test_each_axiom_sends_gradient_to_its_networks_alone(dataset, semantics, axiom, networks):
     tiny = {"backbone": "test_convnext", "weights": "random", "image_size": 64, "hidden": 16}
+    tiny |= {"mixed_precision": False}
     others = [name for name in SIX + ADDED if name != axiom]
     config = resolve(tiny | {"start": "random", "finetune": True, "semantics": semantics, "without": others})
     corpus, knowledge, split = (

@@ -39,19 +39,17 @@ def test_fine_tuning_in_bfloat16_follows_float32(train, monkeypatch):
     runs = []
     for is_fast in (False, True):
         monkeypatch.setattr("flpn.vision.backbone.has_fast_bfloat16", lambda _, is_fast=is_fast: is_fast)
-        runs.append(train(finetune=True, gamma=0))
+        runs.append(train(finetune=True, mixed_precision=True, gamma=0))
     exact, reduced = ([epoch["loss"] for epoch in run.log] for run in runs)
     assert reduced != exact
     assert reduced == pytest.approx(exact, rel=0.05)
     assert {x.dtype for x in load_file(runs[1].path / "weights.safetensors").values()} == {torch.float32}
 
 
-@pytest.mark.skipif(torch.accelerator.is_available(), reason="only a CPU is exact to the bit")
 @pytest.mark.skipif(multiprocessing.get_start_method() != "fork", reason="decoders must inherit the patch")
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
 def test_decoders_start_once_a_fit_and_change_no_weight(train, monkeypatch, tmp_path):
     settings = {"finetune": True, "transductive": True, "pool_batch": 1, "gamma": 0}
-    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
     alone = train(**settings)
 
     def decode(pixels, index, seed, decode=Pixels._decode):
