@@ -22,18 +22,20 @@ def show(root: Node) -> str:
         shown = shown if len(shown) <= LONGEST else shown[:LONGEST] + " …"
         return shown if own >= tightness else f"({shown})"
 
-    def call(name: str, arguments: tuple[tree.Term, ...]) -> tuple[str, int]:
+    def call(name: str, arguments: tuple[Node, ...]) -> tuple[str, int]:
         return name + (f"({', '.join(map(text, arguments))})" if arguments else ""), ATOM
 
     def quantifier(node: tree.Quantifier) -> str:
-        settings = [
-            f"{key} = {text(value)}" for key, value in (("p", node.p), ("alpha", node.alpha)) if value
-        ]
+        given = (("p", node.p), ("alpha", node.alpha), ("sample", node.sample))
+        settings = [f"{key} = {text(value)}" for key, value in given if value]
         options = f"[{', '.join(settings)}]" if settings else ""
+        return f"{node.kind}{options} {ranging(node)}"
+
+    def ranging(node: tree.Quantifier | tree.Total | tree.LearnedCount) -> str:
         groups = groupby(node.variables, key=lambda variable: variable.sort.name)
         binders = ", ".join(f"{', '.join(v.name for v in group)} in {sort}" for sort, group in groups)
         where = "" if node.guard is TRUE else f" where {text(node.guard, IFF)}"
-        return f"{node.kind}{options} {binders}{where}: {text(node.body)}"
+        return f"{binders}{where}: {text(node.body)}"
 
     def parts(node: Node) -> tuple[str, int]:
         match node:
@@ -53,12 +55,20 @@ def show(root: Node) -> str:
                 return "-" + text(operand, MINUS), MINUS
             case tree.Builtin(name, arguments):
                 return call(name, arguments)
+            case tree.Total(kind):
+                return f"{kind}({ranging(node)})", ATOM
+            case tree.If(condition, then, otherwise):
+                return call("if", (condition, then, otherwise))
             case tree.Arithmetic(operators, (first, *rest)):
                 level = SUM if operators[0] in "+-" else PRODUCT
                 later = (f" {op} {text(term, level + 1)}" for op, term in zip(operators, rest, strict=True))
                 return text(first, level) + "".join(later), level
             case tree.Compare(operator, left, right):
                 return f"{text(left)} {operator} {text(right)}", COMPARE
+            case tree.LearnedCount(operator, bound=bound):
+                return f"count({ranging(node)}) {operator} {text(bound)}", COMPARE
+            case tree.Soft(operator, left, right, width):
+                return f"soft({text(left)} {operator} {text(right)}, {text(width)})", ATOM
             case tree.Not(operand):
                 return "not " + text(operand, SUM), NOT
             case tree.And(operands):

@@ -1,10 +1,10 @@
 """Sorts, types and the symbols that a knowledge base declares."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 
 class Numeric(Enum):
@@ -44,9 +44,18 @@ def type_name(type: Type) -> str:
     return type.name if isinstance(type, Sort) else type.value
 
 
+@dataclass(eq=False, repr=False)
+class Recursion:
+    """A group of defs that use each other. They are all crisp, or none is."""
+
+    # Each member's parameters (`Var`s) and expanded body (a `Formula`), in the order written.
+    bodies: Mapping["Symbol", tuple[tuple[Any, ...], Any]] = field(default_factory=dict)
+    diagonals: tuple[tuple[Sort, Sort], ...] = ()  # sorts that a `diag` in them needs to be of one size
+
+
 @dataclass(frozen=True, eq=False)
 class Symbol:
-    """A `func`, `rel` or `pred`."""
+    """A `func`, `rel` or `pred`. A recursive def is a rel if it is crisp, and otherwise a pred."""
 
     kind: Literal["func", "rel", "pred"]
     name: str
@@ -55,6 +64,12 @@ class Symbol:
     # The file's table, from coded arguments to a coded member or a number (True for a fact).
     table: Mapping[tuple[int, ...], float] | None = None
     place: str = ""
+    recursion: Recursion | None = None  # of a recursive def, which has no grounding
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The group comes last, because its atoms need the rest of this symbol as they are built.
+        fields = (self.kind, self.name, self.arguments, self.result, self.table, self.place)
+        return Symbol, fields, {"recursion": self.recursion}
 
     @cached_property
     def sorts(self) -> tuple[Sort, ...]:

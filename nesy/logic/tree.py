@@ -23,6 +23,8 @@ class _Interning(type):
         dataclass(frozen=True, eq=False)(cls)  # type: ignore[arg-type]
 
     def __call__(cls, *fields: Any) -> Any:
+        if left_out := cls.__match_args__[len(fields) :]:  # type: ignore[attr-defined]
+            fields += tuple(getattr(cls, name) for name in left_out)
         key = (cls, *fields)
         node = _INTERNED.get(key)
         if node is None:
@@ -32,13 +34,15 @@ class _Interning(type):
 
 
 class Node(metaclass=_Interning):
-    """Build with every field, by position."""
+    """Build it by position. Where it has `variables`, they are bound in all its other fields."""
 
     def _derive(self, fields: tuple[Any, ...]) -> None:
         flat = (item for field in fields for item in (field if isinstance(field, tuple) else (field,)))
         children = tuple(item for item in flat if isinstance(item, Node))
         free = frozenset([self]) if isinstance(self, Var) else frozenset().union(*(c.free for c in children))
-        fuzzy = isinstance(self, Atom) and self.symbol.kind == "pred"
+        fuzzy = (
+            self.symbol.kind == "pred" if isinstance(self, Atom) else isinstance(self, LearnedCount | Soft)
+        )
         vars(self).update(
             _fields=fields,
             _children=children,
@@ -56,7 +60,7 @@ class Node(metaclass=_Interning):
 
     @property
     def crisp(self) -> bool:
-        """Whether every `pred` atom in it stands inside a comparison."""
+        """Whether it has no `soft`, no learned count, and no `pred` atom outside its terms."""
         return vars(self)["_crisp"]
 
     def map(self, change: Callable[[Any], Any]) -> Self:
@@ -142,9 +146,28 @@ class Builtin(Term):
 
 
 class Truth(Term):
-    """A `pred` atom read as a number, with no gradient."""
+    """A `pred` atom read as a number. It has a gradient only in the terms of a `Soft`."""
 
     atom: Atom
+
+
+class Total(Term):
+    """Over the tuples that the guard admits. A mean of none is a division by zero."""
+
+    kind: Literal["count", "sum", "mean"]
+    variables: tuple[Var, ...]  # empty if it only names terms
+    guard: Formula  # TRUE without `where`
+    body: Formula | Term  # a crisp formula for a count, otherwise a number
+    type: Numeric
+
+
+class If(Term):
+    """If its type is a sort, both branches have exactly that sort. A `Cast` goes around the whole."""
+
+    condition: Formula  # crisp
+    then: Term
+    otherwise: Term
+    type: Type
 
 
 class Bool(Formula):
@@ -152,7 +175,7 @@ class Bool(Formula):
 
 
 class Atom(Formula):
-    """A `pred` or a `rel`, with arguments as for `Apply`."""
+    """A `pred`, a `rel` or a recursive def, with arguments as for `Apply`."""
 
     symbol: Symbol
     arguments: tuple[Term, ...]
@@ -162,6 +185,25 @@ class Compare(Formula):
     operator: str  # == != < <= > >=
     left: Term
     right: Term
+
+
+class LearnedCount(Formula):
+    """`count(variables where guard: body) operator bound`, where the body is not crisp."""
+
+    operator: str  # as for `Compare`
+    variables: tuple[Var, ...]  # none of them is free in the bound
+    guard: Formula
+    body: Formula
+    bound: Term  # any number, whole or not
+
+
+class Soft(Formula):
+    """`soft(left operator right, width)`"""
+
+    operator: str  # as for `Compare`
+    left: Term
+    right: Term
+    width: Term
 
 
 class Not(Formula):
@@ -196,6 +238,7 @@ class Quantifier(Formula):
     body: Formula
     p: Setting | None
     alpha: Setting | None
+    sample: Setting | None = None
 
 
 TRUE = Bool(True)
@@ -210,13 +253,15 @@ def type_of(term: Term) -> Type:
             return sort
         case Constant(_, type) | Param(_, type) | Arithmetic(_, _, type) | Builtin(_, _, type):
             return type
+        case Total(type=type) | If(type=type):
+            return type
         case Apply(symbol) if symbol.result:
             return symbol.result
     return Numeric.INT if isinstance(term, Size) else Numeric.REAL
 
 
 def walk(*roots: Node) -> Iterator[Node]:
-    """Every distinct node under `roots`, once."""
+    """Every distinct node under `roots`, once. It does not enter the bodies of recursive defs."""
     seen: set[Node] = set()
     stack = list(reversed(roots))
     while stack:
