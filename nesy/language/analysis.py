@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from nesy.collector import collector_paused
 from nesy.errors import Diagnostic, KBError
-from nesy.language import syntax, types
+from nesy.language import forms, syntax, types
 from nesy.language.formulas import Checker
 from nesy.language.includes import Library, Reader
 from nesy.language.members import with_members
@@ -92,6 +92,8 @@ class Analysis:
         name, diagonals = statement.name, tuple(template.effects.diagonals)
         if not all(isinstance(type, Sort) for type in template.types):
             return Definition(name.value, None, None, diagonals, name.place)
+        if forms.is_learned_count(template.body):
+            return Definition(name.value, template.parameters, None, diagonals, name.place)
         assert isinstance(template.body, Formula | Term)
         return Definition(name.value, template.parameters, template.body, diagonals, name.place)
 

@@ -137,9 +137,17 @@ def call(parts: Parts) -> syntax.Call:
 
 def quantified(parts: Parts) -> syntax.Quantified:
     keyword, options, binders, _, guard, _, body = parts
-    terms = [binder.term for binder in binders if isinstance(binder, syntax.Naming)]
-    extent = _operation(parts, [*terms, guard, body])
-    return syntax.Quantified(*extent, keyword, _inside(options), binders, guard, body)
+    extent = _operation(parts, [*_named_terms(binders), guard, body])
+    return syntax.Quantified(*extent, keyword, binders, guard, body, _inside(options))
+
+
+def total(parts: Parts) -> syntax.Total:
+    name, _, binders, _, guard, _, body, _ = parts
+    return syntax.Total(*_operation(parts, [*_named_terms(binders), guard, body]), name, binders, guard, body)
+
+
+def _named_terms(binders: Parts) -> Parts:
+    return [binder.term for binder in binders if isinstance(binder, syntax.Naming)]
 
 
 def binders(parts: Parts) -> Parts:

@@ -36,7 +36,9 @@ COMMENT = "A comment starts with `#`."
 NO_TERMINATOR = "A statement ends by itself, and `:` comes before a quantifier's formula."
 POWER = "There is no power: write `x * x`."
 BACKWARDS = "Write the premise first: `premise -> conclusion`."
-EXACTLY_ONE = "Write `exists`, and add `forall a, b in Sort where a != b: not (p(a) and p(b))`."
+EXACTLY_ONE = "Write `count(x in Sort: formula) == 1`."
+TOTAL_FORM = "Write a total as `sum(x in Image where guard: term)`, with `count`, `sum` or `mean`."
+CONDITIONAL = "Write `premise -> conclusion` for a formula, and `if(condition, a, b)` for a term."
 SIGNS = {
     ";": "Leave it out: a statement ends by itself.",
     ".": NO_TERMINATOR,
@@ -141,13 +143,19 @@ def _foreign_word(site: Site) -> Fault | None:
     if site.last.kind in ("//", "%"):
         return None
     if site.last.kind == "name" and site.last.value.lower() == "if":
-        return site.last.fault("`if` is not part of this language", BACKWARDS)
+        return site.last.fault("`if` is written as a call", CONDITIONAL)
     if site.token.kind == "name":
         if site.token.value.lower() == "xor":
             return site.token.fault("`xor` is not part of this language", "Write `not (a <-> b)`.")
         ours = WORDS.get(site.token.value.lower())
         if ours in site.accepted:
             return foreign_operator(site.token, ours)
+        if site.token.value == "if" and "and" in site.accepted:
+            return site.token.fault("`if` is written as a call", CONDITIONAL)
+        if site.token.value == "for" and ")" in site.accepted:
+            return site.token.fault(
+                "the binders come first, without `for`", f"{TOTAL_FORM} {QUANTIFIER_FORM}"
+            )
     if site.last.kind == "name" and site.token.kind == "name" and site.keyword.kind in ("def", "axiom"):
         starters = ("forall", "exists", "not")
         if (ours := WORDS.get(site.last.value.lower())) in starters:
@@ -172,7 +180,9 @@ def _operator(site: Site) -> Fault | None:
     if token.kind == "," and site.accepted == {":"} and "where" in pending:
         return token.fault("a guard is one formula", "Join its conditions with `and`.")
     if token.kind == "in" and "and" in site.accepted:
-        return token.fault("`in` only binds a quantifier's variable", "Test with `==`, or declare a `rel`.")
+        remedy = "Test with `==`, or declare a `rel`."
+        remedy += f" {TOTAL_FORM}" if _unclosed(site, "(") else ""
+        return token.fault("`in` only binds the variable of a quantifier or a total", remedy)
     return None
 
 
@@ -217,7 +227,10 @@ def _expected(site: Site) -> str:
 
 def _form(site: Site) -> str:
     if "where" in site.accepted or "diag" in site.accepted:
-        return QUANTIFIER_FORM
+        opener = next(
+            (t for t in reversed(site.stack) if t.type == "TOTAL" or t.kind in ("forall", "exists")), None
+        )
+        return TOTAL_FORM if opener and opener.type == "TOTAL" else QUANTIFIER_FORM
     if "and" in site.accepted and site.token.kind in ("name", ",", "("):
         return "Join formulas with `and`, `or` or `->`."
     if "true" in site.accepted or "and" in site.accepted:

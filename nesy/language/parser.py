@@ -13,7 +13,7 @@ from lark.lexer import Lexer
 
 from nesy.language import builder, habits, limits, syntax
 from nesy.language.source import Fault, Faults, GiveUp, Source
-from nesy.language.tokens import FOREIGN, Token, scan
+from nesy.language.tokens import FOREIGN, TOTALS, Token, scan
 from nesy.logic.spelling import STATEMENTS
 
 GRAMMAR = Path(__file__).with_name("grammar.lark")
@@ -68,6 +68,15 @@ def parse(source: Source, faults: Faults) -> list[syntax.Statement]:
 _OPENERS = frozenset([*STATEMENTS, "name"])
 
 
+def _opens_total(token: Token, following: Token) -> bool:
+    """Whether a binder follows, or a binder that lacks its sort."""
+    if following.kind != "(" or token.kind != "name" or token.value not in TOTALS:
+        return False
+    kinds = (each.kind for each in scan(token.source, following.end))
+    after_names = next((kind for kind in kinds if kind not in ("name", ",", "comment")), "")
+    return after_names in ("in", "=", "diag", "where", ":")
+
+
 class _StatementReader:
     """Parses one statement, and after a fault skips the rest of it."""
 
@@ -106,6 +115,8 @@ class _StatementReader:
             token.kind = FOREIGN[token.value]
             self.faults.add(habits.foreign_operator(token, token.kind))
         token.type = self.terminals.get(token.kind, "")
+        if _opens_total(token, following) and "TOTAL" in self.parser.choices():
+            token.type = "TOTAL"
         state = self.parser.parser_state
         try:
             self.statement = state.feed_token(token, token.kind == "end") or self.statement

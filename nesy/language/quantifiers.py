@@ -1,7 +1,7 @@
-"""Checks quantifiers: their options, binders and guards. An axiom's weight is an option too."""
+"""Checks quantifiers, and the binders and guards of totals. An axiom's weight is an option too."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, TypeVar
 
 from nesy.errors import did_you_mean
 from nesy.language import limits, syntax, types
@@ -9,11 +9,27 @@ from nesy.language.scope import Scope
 from nesy.language.signature import Signature
 from nesy.language.source import Fault
 from nesy.language.tokens import Token
-from nesy.logic.tree import TRUE, Atom, Formula, Node, Quantifier, Setting, Term, Twin, Var
+from nesy.logic.symbols import Symbol
+from nesy.logic.tree import (
+    TRUE,
+    Atom,
+    Formula,
+    LearnedCount,
+    Node,
+    Quantifier,
+    Setting,
+    Soft,
+    Term,
+    Twin,
+    Var,
+)
+
+Body = TypeVar("Body")
 
 BOUNDS: dict[str, tuple[Callable[[float], bool], str]] = {
     "p": (lambda value: value >= 1, "at least 1"),
     "alpha": (lambda value: value > 0, "above 0"),
+    "sample": (lambda value: isinstance(value, int) and value >= 1, "a whole number, at least 1"),
     "weight": (lambda value: value >= 0, "0 or more, never negative"),
 }
 
@@ -26,7 +42,7 @@ def check_options(
     for key, value in options:
         with signature.faults.collecting():
             if key.value not in keys:
-                listing = f"Here you may set {' and '.join(f'`{each}`' for each in keys)}."
+                listing = f"Here you may set {', '.join(f'`{each}`' for each in keys)}."
                 remedy = f"{did_you_mean(key.value, keys)} {listing}".strip()
                 raise key.fault(f"unknown option {key.cited}", remedy)
             if key.value in settings:
@@ -49,12 +65,6 @@ def _setting(key: str, written: Token, signature: Signature) -> Setting:
     return types.param(written.value, value) if written.kind == "name" else types.number(value)
 
 
-def _bound_names(binder: syntax.Binder) -> list[Token]:
-    if isinstance(binder, syntax.Diagonal):
-        return [name for ranging in binder.rangings for name in ranging.names]
-    return binder.names if isinstance(binder, syntax.Ranging) else [binder.name]
-
-
 class Quantifiers:
     def __init__(
         self,
@@ -67,15 +77,30 @@ class Quantifiers:
         self.written: dict[Quantifier, syntax.Quantified] = {}  # where each came from, for warnings
         self.binders: dict[Token, syntax.Binder] = {}  # of each bound name
 
-    def check(self, written: syntax.Quantified, outer: Scope) -> Quantifier:
-        new = sum(len(_bound_names(binder)) for binder in written.binders)
+    def check(self, written: syntax.Quantified, scope: Scope) -> Quantifier:
+        keys = ("p", "alpha", "sample")
+        settings = check_options(written.options, keys, self.signature)
+        kind: Literal["forall", "exists"] = "forall" if written.keyword.kind == "forall" else "exists"
+        node = Quantifier(kind, *self.parts(written, self.formula, scope), *map(settings.get, keys))
+        if node.sample:
+            option = next(key for key, _ in written.options if key.value == "sample")
+            if node.crisp:
+                raise misplaced_sample(option)
+            scope.effects.sample = scope.effects.sample or option
+        self.written.setdefault(node, written)
+        return node
+
+    def parts(
+        self, written: syntax.Binding, check: Callable[[syntax.Expression, Scope], Body], outer: Scope
+    ) -> tuple[tuple[Var, ...], Formula, Body]:
+        """The variables, the guard, and what `check` makes of the body."""
+        new = sum(len(syntax.bound_names(binder)) for binder in written.binders)
         if max(len(outer.bindings), len(outer.taken)) + new > limits.NAMES_IN_SCOPE:
             message = f"more names are bound here than the limit of {limits.NAMES_IN_SCOPE}"
             raise written.keyword.fault(message, "Range over a sort of positions instead.")
         scope, variables, names = outer.inner(), [], set()
-        settings = check_options(written.options, ("p", "alpha"), self.signature)
         for binder in written.binders:
-            for name in _bound_names(binder):
+            for name in syntax.bound_names(binder):
                 if name.value in names:
                     message = f"{name.cited} is bound twice in one quantifier"
                     self.faults.add(name.fault(message, "Rename one."))
@@ -85,18 +110,15 @@ class Quantifiers:
                 variables += self._bind(binder, scope)
             except Fault as fault:
                 self.faults.add(fault)
-                for name in _bound_names(binder):
+                for name in syntax.bound_names(binder):
                     scope.bind(name, None)
         guard = None
         with self.faults.collecting():
-            guard = self._guard(written.guard, scope) if written.guard else TRUE
-        body = self.formula(written.body, scope)
+            guard = self.crisp(written.guard, scope, "a guard") if written.guard else TRUE
+        body = check(written.body, scope)
         if guard is None:
             raise Fault
-        kind: Literal["forall", "exists"] = "forall" if written.keyword.kind == "forall" else "exists"
-        node = Quantifier(kind, tuple(variables), guard, body, settings.get("p"), settings.get("alpha"))
-        self.written.setdefault(node, written)
-        return node
+        return tuple(variables), guard, body
 
     def _bind(self, binder: syntax.Binder, scope: Scope) -> list[Var]:
         """Adds the binder's names to the scope, and gives its new axes."""
@@ -106,7 +128,7 @@ class Quantifiers:
         if isinstance(binder, syntax.Diagonal):
             return [self._diagonal(binder, scope)]
         value = self.expression(binder.term, scope)
-        if not (isinstance(value, Term) or (isinstance(value, Atom) and value.symbol.kind == "pred")):
+        if not (isinstance(value, Term) or types.has_truth(value)):
             message = f"a binder names a term, but {binder.term.cited} is a formula"
             raise binder.term.fault(message, "Name a formula with `def`, or put it in the guard.")
         scope.bind(binder.name, value)
@@ -128,17 +150,38 @@ class Quantifiers:
                 scope.effects.diagonals[home, sort] = None
         return axis
 
-    def _guard(self, written: syntax.Expression, scope: Scope) -> Formula:
-        guard = node = self.formula(written, scope)
-        if guard.crisp:
-            return guard
-        while not isinstance(node, Atom):
+    def crisp(self, written: syntax.Expression, scope: Scope, role: str) -> Formula:
+        formula = node = self.formula(written, scope)
+        if formula.crisp:
+            return formula
+        while not isinstance(node, Atom | Soft | LearnedCount):
             node = next(child for child in node.children if isinstance(child, Formula) and not child.crisp)
-        name = node.symbol.name
-        raise (_fuzzy_call(written, name) or written).fault(
-            f"a guard must be crisp, but `{name}` is a fuzzy pred",
-            f"Compare it, as in `{name}(...) > 0.5`, or make it the premise of `->` after the colon.",
+        place = written
+        match node:
+            case Soft():
+                cause, remedy = "`soft` is fuzzy", "Leave `soft` out"
+            case LearnedCount():
+                cause = "this has a learned count"
+                remedy = "Count a comparison, as in `count(x in Sort: p(x) > 0.5)`"
+            case Atom(Symbol(name=name, recursion=recursion)):
+                place = _fuzzy_call(written, name) or written
+                cause, remedy = f"`{name}` is a fuzzy pred", f"Compare it, as in `{name}(...) > 0.5`"
+                if recursion:
+                    cause, remedy = (
+                        f"`{name}` rests on a fuzzy pred",
+                        "Compare the preds in it, as in `p(...) > 0.5`",
+                    )
+        raise place.fault(
+            f"{role} must be crisp, but {cause}",
+            f"{remedy}, or make it a formula's premise, before `->`.",
         )
+
+
+def misplaced_sample(option: Token) -> Fault:
+    return option.fault(
+        "a crisp or recursive formula cannot have `sample`",
+        "Remove it. Only a quantifier with a fuzzy body can sample, and none that a recursive def uses.",
+    )
 
 
 def _fuzzy_call(written: syntax.Expression, name: str) -> syntax.Expression | None:

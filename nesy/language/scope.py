@@ -19,10 +19,14 @@ class Effects:
 
     diagonals: dict[tuple[Sort, Sort], None] = field(default_factory=dict)
     bound: set[str] = field(default_factory=set)  # names of its quantifiers' variables, without primes
+    sample: Token | None = None  # the first option of that name
+    groups_depth: int = 0  # the nesting of the recursive defs that it uses, and of those that they use
 
     def absorb(self, other: "Effects") -> None:
         self.diagonals |= other.diagonals
         self.bound |= other.bound
+        self.sample = self.sample or other.sample
+        self.groups_depth = max(self.groups_depth, other.groups_depth)
 
 
 @dataclass
@@ -37,6 +41,8 @@ class Scope:
 
     def bind(self, name: Token, value: Node | None) -> None:
         self.bindings[name.value] = Binding(name, value)
+        # A total in the value may land inside any later binder, which must not have the same variable.
+        self.taken.update(value.binders if value else ())
 
     def bind_variable(self, name: Token, sort: Sort) -> Var:
         variable = fresh(Var(name.value, sort), self.taken)

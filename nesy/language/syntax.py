@@ -82,12 +82,33 @@ Pair: TypeAlias = tuple[Token, Token]  # an option and its value, or a parameter
 
 
 @node
-class Quantified(Compound):
+class Binding(Compound):
     keyword: Token
-    options: list[Pair]
     binders: list[Binder]
     guard: Expression | None
     body: Expression
+
+
+@node
+class Quantified(Binding):
+    options: list[Pair]
+
+
+class Total(Binding):
+    """Its keyword is the name `count`, `sum` or `mean`."""
+
+
+def bound_names(binder: Binder) -> list[Token]:
+    if isinstance(binder, Diagonal):
+        return [name for ranging in binder.rangings for name in ranging.names]
+    return binder.names if isinstance(binder, Ranging) else [binder.name]
+
+
+def bare(written: Expression) -> Expression:
+    """Without the brackets around it."""
+    while isinstance(written, Group):
+        written = written.inner
+    return written
 
 
 Key: TypeAlias = Token | list[Token]

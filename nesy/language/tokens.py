@@ -10,7 +10,8 @@ from nesy.language import limits
 from nesy.language.source import Source, Span
 from nesy.logic.spelling import KEYWORDS, unquote
 
-BUILTINS = ("abs", "min", "max", "cos", "dist", "size")
+TOTALS = ("count", "sum", "mean")
+BUILTINS = ("abs", "min", "max", "cos", "dist", "size", *TOTALS, "if", "soft")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 OPERATORS = ("<->", "->", *COMPARISONS, "+", "-", "*", "/", "//", "%", "=", "..")
 PUNCTUATION = tuple("()[]{},:")

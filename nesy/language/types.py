@@ -1,12 +1,13 @@
 """The typing rules of terms: what may stand for what, and what operators give."""
 
 from collections.abc import Sequence
+from typing import TypeGuard
 
 from nesy.language.signature import a_type, contains
 from nesy.language.source import Span
 from nesy.language.tokens import Token
 from nesy.logic.symbols import Numeric, Sort, Type
-from nesy.logic.tree import Arithmetic, Builtin, Cast, Constant, Param, Term, type_of
+from nesy.logic.tree import Arithmetic, Atom, Builtin, Cast, Constant, Node, Param, Term, type_of
 from nesy.wording import counted
 
 INT, REAL, VECTOR = Numeric.INT, Numeric.REAL, Numeric.VECTOR
@@ -31,6 +32,11 @@ def is_named(type: Type) -> bool:
     return isinstance(type, Sort) and type.named
 
 
+def has_truth(node: Node) -> TypeGuard[Atom]:
+    """Whether it is a pred atom, which may stand for a number."""
+    return isinstance(node, Atom) and node.symbol.kind == "pred" and not node.symbol.recursion
+
+
 def convert(term: Term, expected: Type) -> Term | None:
     """`term` where the `expected` type is declared, or None if it cannot stand there."""
     actual = type_of(term)
@@ -45,7 +51,7 @@ def convert(term: Term, expected: Type) -> Term | None:
     return Cast(term, expected)
 
 
-def _numeric(operand: Operand, user: Token, vectors: bool = False) -> Numeric:
+def numeric(operand: Operand, user: Token, vectors: bool = False) -> Numeric:
     span, type = operand[0], type_of(operand[1])
     if is_named(type):
         message = f"{user.cited} takes numbers, but {span.cited} is {a_type(type)}"
@@ -57,14 +63,14 @@ def _numeric(operand: Operand, user: Token, vectors: bool = False) -> Numeric:
 
 
 def negate(operator: Token, operand: Operand) -> Term:
-    type, term = _numeric(operand, operator, vectors=True), operand[1]
+    type, term = numeric(operand, operator, vectors=True), operand[1]
     return number(-term.value) if isinstance(term, Constant) else Builtin("neg", (term,), type)
 
 
 def arithmetic(operators: Sequence[Token], operands: Sequence[Operand]) -> Term:
-    left = _numeric(operands[0], operators[0], vectors=True)
+    left = numeric(operands[0], operators[0], vectors=True)
     for operator, operand in zip(operators, operands[1:], strict=True):
-        right = _numeric(operand, operator, vectors=True)
+        right = numeric(operand, operator, vectors=True)
         if VECTOR not in (left, right):
             left = REAL if operator.kind == "/" or REAL in (left, right) else INT
         elif operator.kind in VECTOR_OPERATORS[left is VECTOR, right is VECTOR]:
@@ -88,7 +94,7 @@ def builtin(name: Token, operands: Sequence[Operand]) -> Term:
         )
     terms = tuple(term for _, term in operands)
     if name.value not in ("cos", "dist"):
-        types = {_numeric(operand, name) for operand in operands}
+        types = {numeric(operand, name) for operand in operands}
         return Builtin(name.value, terms, REAL if REAL in types else INT)
     for span, term in operands:
         if type_of(term) is not VECTOR:
@@ -97,16 +103,21 @@ def builtin(name: Token, operands: Sequence[Operand]) -> Term:
     return Builtin(name.value, terms, REAL)
 
 
+def mismatched(first: Type, second: Type) -> bool:
+    """Whether one is a member that has nothing to do with the other."""
+    two_sorts = isinstance(first, Sort) and isinstance(second, Sort)
+    members = two_sorts or is_named(first) or is_named(second)
+    return first is not second and members and not (is_range(first) and is_range(second))
+
+
 def check_comparison(operator: Token, left: Operand, right: Operand) -> None:
     first, second = type_of(left[1]), type_of(right[1])
-    two_sorts = isinstance(first, Sort) and isinstance(second, Sort)
     if first is second and is_named(first) and operator.kind in ("==", "!="):
         return
-    members = two_sorts or is_named(first) or is_named(second)
-    if first is not second and members and not (is_range(first) and is_range(second)):
+    if mismatched(first, second):
         raise operator.fault(
             f"cannot compare {left[0].cited}, {a_type(first)}, with {right[0].cited}, {a_type(second)}",
             "A member compares with members of its own sort. A func can map one sort to another.",
         )
-    _numeric(left, operator)
-    _numeric(right, operator)
+    numeric(left, operator)
+    numeric(right, operator)

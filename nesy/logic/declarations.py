@@ -11,7 +11,9 @@ from nesy.logic.tree import Formula, Setting, Term, Var
 class Definition:
     name: str
     parameters: tuple[Var, ...] | None  # None if one is not of a sort, so that it cannot be queried
-    body: Formula | Term | None  # expanded; None with `parameters`
+    body: (
+        Formula | Term | None
+    )  # expanded; None with `parameters`, and for a learned count, which has no value
     diagonals: tuple[tuple[Sort, Sort], ...]  # sorts that a `diag` in it needs to be of one size
     place: str  # file:line:column
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
 
@@ -58,6 +59,11 @@ class Node(metaclass=_Interning):
     def free(self) -> frozenset[Var]:
         return vars(self)["_free"]
 
+    @cached_property
+    def binders(self) -> frozenset[Var]:
+        """The variables that are bound somewhere in it."""
+        return frozenset(getattr(self, "variables", ())).union(*(child.binders for child in self.children))
+
     @property
     def crisp(self) -> bool:
         """Whether it has no `soft`, no learned count, and no `pred` atom outside its terms."""
@@ -86,7 +92,7 @@ class Formula(Node):
 
 
 class Var(Term):
-    """No quantifier binds a name that is already in scope: the inner one is renamed (`x'`)."""
+    """No quantifier or total binds a name that is already in scope: the inner one is renamed (`x'`)."""
 
     name: str
     sort: Sort
