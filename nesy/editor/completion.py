@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from nesy.editor.navigation import BUILTIN_HELP, summary
 from nesy.language import syntax
 from nesy.language.analysis import Analysis
+from nesy.language.quantifiers import BOUNDS, OPTIONS
 from nesy.language.signature import NUMERICS
 from nesy.language.tokens import Token, scan
 from nesy.logic.spelling import KEYWORDS, STATEMENTS, quote
@@ -43,6 +44,11 @@ def _candidates(analysis: Analysis, tokens: list[Token]) -> Iterator[Completion]
     sorts = _declared(analysis, "sort")
     if tokens and tokens[-1].kind == "in":
         yield from sorts
+    elif _in_quantifier_options(tokens):
+        if tokens[-1].kind == "=":
+            yield from _declared(analysis, "param")
+        else:
+            yield from (Completion(name, "keyword", BOUNDS[name][1]) for name in OPTIONS)
     elif any(token.kind == BEFORE_FORMULA.get(keyword) for token in tokens):
         yield from (Completion(name, "variable") for name in _variables(tokens))
         expected = _expected_sort(analysis, tokens)
@@ -59,6 +65,11 @@ def _candidates(analysis: Analysis, tokens: list[Token]) -> Iterator[Completion]
         if keyword == "axiom":
             yield from _declared(analysis, "param")
         yield from (Completion(word, "keyword") for word in STATEMENTS)
+
+
+def _in_quantifier_options(tokens: list[Token]) -> bool:
+    last = max((index for index, token in enumerate(tokens) if token.kind in ("[", "]")), default=0)
+    return last > 0 and tokens[last].kind == "[" and tokens[last - 1].kind in ("forall", "exists")
 
 
 def _declared(analysis: Analysis, *keywords: str) -> list[Completion]:

@@ -1,5 +1,6 @@
 """Highlighting for Pygments, and so for Sphinx, MkDocs, rich and notebooks."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from pygments.lexer import Lexer
 
 from nesy.language.signature import NUMERICS
 from nesy.language.source import Source
-from nesy.language.tokens import BUILTINS, PUNCTUATION, scan
+from nesy.language.tokens import BUILTINS, PUNCTUATION, Token, scan
 from nesy.logic.spelling import KEYWORDS, STATEMENTS
 
 STYLES = {
@@ -23,16 +24,19 @@ STYLES = {
     "string": token.String.Double,
     "number": token.Number,
 }
-NAME_STYLES = {
-    **dict.fromkeys(BUILTINS, token.Name.Builtin),
-    **dict.fromkeys(NUMERICS, token.Keyword.Type),
-}
+OPENING = re.compile(r"\s*+\(")
 STYLES_AFTER = {
     **dict.fromkeys(("func", "rel", "pred", "def"), token.Name.Function),
     **dict.fromkeys(("sort", "in"), token.Name.Class),
     "param": token.Name.Constant,
     "axiom": token.Name.Label,
 }
+
+
+def _name_style(name: Token) -> Any:
+    if name.value in BUILTINS and OPENING.match(name.source.text, name.end):
+        return token.Name.Builtin
+    return token.Keyword.Type if name.value in NUMERICS else token.Name
 
 
 class KBLexer(Lexer):
@@ -49,7 +53,7 @@ class KBLexer(Lexer):
             if each.start > end:
                 yield end, token.Whitespace, source.text[end : each.start]
             if each.kind == "name":
-                style = STYLES_AFTER.get(last) or NAME_STYLES.get(each.value, token.Name)
+                style = STYLES_AFTER.get(last) or _name_style(each)
             else:
                 style = STYLES.get(each.kind, token.Operator)
             yield each.start, style, each.text

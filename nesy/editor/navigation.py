@@ -13,6 +13,12 @@ BUILTIN_HELP = {
     "cos": "cos(u, v): the cosine of two vectors, and 0 if one is zero",
     "dist": "dist(u, v): the Euclidean distance of two vectors",
     "size": "size(Sort): the number of members of a sort",
+    "count": "count(x in Sort where guard: formula): how many tuples satisfy the formula. "
+    "If that is fuzzy, the count stands alone on one side of a comparison, which trains",
+    "sum": "sum(x in Sort where guard: term): the sum of a number over the tuples, and 0 if there are none",
+    "mean": "mean(x in Sort where guard: term): the mean of a number over the tuples",
+    "if": "if(condition, a, b): the term a where the crisp condition holds, and b elsewhere",
+    "soft": "soft(a <= b, width): a comparison of numbers that is fuzzy, and so trains",
 }
 
 

@@ -15,6 +15,7 @@ from nesy.wording import counted
 
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 ARGUMENTS = {"if": ("condition", "a", "b"), "soft": ("a <= b", "width")}
+CHOICE = "To choose between formulas, write `(condition -> a) and (not condition -> b)`."
 SUM_OF_TRUTHS = "`soft(sum(x in Sort: p(x)) <= k, width)`"
 
 
@@ -31,7 +32,18 @@ def no_binders(name: Token) -> Fault:
     return name.fault(f"{name.cited} takes binders", f"Write `{name.value}(x in Sort where guard: {body})`.")
 
 
-def no_term(written: Span, formula: Node) -> Fault:
+def no_formula(written: Span, term: Term) -> Fault:
+    remedy = "Compare it with something, or pass it to a pred or a rel."
+    if is_learned_count(term):
+        remedy = "Compare it, as in `count(...) <= k`."
+    elif isinstance(term, tree.If):
+        remedy += f" {CHOICE}"
+    return written.fault(
+        f"a formula is expected here, but {written.cited} is {a_type(type_of(term))}", remedy
+    )
+
+
+def no_term(written: Span, formula: Node, is_branch: bool) -> Fault:
     message = f"a term is expected here, but {written.cited} is a formula"
     if formula.crisp:
         remedy = "Combine formulas with `not`, `and`, `or` and `->`. For a number, write `if(formula, 1, 0)`."
@@ -42,7 +54,7 @@ def no_term(written: Span, formula: Node) -> Fault:
         remedy = (
             "Of fuzzy formulas, only a pred atom is a number. Count others: `count(x in Sort: formula) <= k`."
         )
-    return written.fault(message, remedy)
+    return written.fault(message, CHOICE if is_branch else remedy)
 
 
 def total(written: syntax.Total, variables: tuple[Var, ...], guard: Formula, body: Node) -> Total:

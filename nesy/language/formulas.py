@@ -1,6 +1,7 @@
 """Checks formulas and terms, and builds their typed trees."""
 
 from collections.abc import Callable
+from functools import partial
 
 from nesy.language import forms, names, syntax, types
 from nesy.language.expansion import Expander
@@ -27,10 +28,7 @@ class Checker:
     def formula(self, written: Expression, scope: Scope) -> Formula:
         node = self.expression(written, scope)
         if isinstance(node, Term):
-            raise written.fault(
-                f"a formula is expected here, but {written.cited} is {a_type(type_of(node))}",
-                "Compare it with something, or pass it to a pred or a rel.",
-            )
+            raise forms.no_formula(written, node)
         if node in self.expander.reading_truth:
             raise written.fault(
                 "a pred atom is a number only inside a comparison or a total",
@@ -39,19 +37,23 @@ class Checker:
         assert isinstance(node, Formula)
         return node
 
-    def term(self, written: Expression, scope: Scope, expected: Type | None = None) -> Term:
-        term = self._side(written, scope, expected)
+    def term(
+        self, written: Expression, scope: Scope, expected: Type | None = None, is_branch: bool = False
+    ) -> Term:
+        term = self._side(written, scope, expected, is_branch)
         if forms.is_learned_count(term):
             raise forms.misplaced_count(written)
         return term
 
-    def _side(self, written: Expression, scope: Scope, expected: Type | None) -> Term:
+    def _side(
+        self, written: Expression, scope: Scope, expected: Type | None, is_branch: bool = False
+    ) -> Term:
         """A term, or a learned count."""
         node = self.expression(written, scope, expected)
         if types.has_truth(node):
             return tree.Truth(node)
         if not isinstance(node, Term):
-            raise forms.no_term(written, node)
+            raise forms.no_term(written, node, is_branch)
         return node
 
     def expression(self, written: Expression, scope: Scope, expected: Type | None = None) -> Node:
@@ -144,7 +146,7 @@ class Checker:
         condition = None
         with self.faults.collecting():
             condition = self.quantifiers.crisp(test, scope, "the condition of an `if`")
-        then, otherwise = self._alike(branches, self.term, scope, expected)
+        then, otherwise = self._alike(branches, partial(self.term, is_branch=True), scope, expected)
         if condition is None:
             raise Fault
         return forms.conditional(written.name, condition, then, otherwise, scope)

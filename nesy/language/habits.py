@@ -190,6 +190,8 @@ def _missing_part(site: Site) -> Fault | None:
     last, token = site.last, site.token
     if last.kind == "in":
         return token.fault("the name of a sort must follow `in`", "Declare one, as in `sort Digit = 0..9`.")
+    if "in" in site.accepted and last.kind == "name" and token.kind == "(":
+        return last.fault(f"a binder is expected here, but {last.cited} is called", _binding_form(site))
     if "in" in site.accepted and last.kind == "name":
         return last.fault(f"{last.cited} needs a sort", f"Write `{last.text} in Sort`, with its sort's name.")
     if site.keyword.kind == "def" and site.accepted == {":"} and len(site.stack) > 2:
@@ -225,12 +227,14 @@ def _expected(site: Site) -> str:
     return " or ".join(filter(None, [", ".join(options[:-1]), *options[-1:]]))
 
 
+def _binding_form(site: Site) -> str:
+    openers = [each for each in site.stack if each.type == "TOTAL" or each.kind in ("forall", "exists")]
+    return TOTAL_FORM if openers and openers[-1].type == "TOTAL" else QUANTIFIER_FORM
+
+
 def _form(site: Site) -> str:
     if "where" in site.accepted or "diag" in site.accepted:
-        opener = next(
-            (t for t in reversed(site.stack) if t.type == "TOTAL" or t.kind in ("forall", "exists")), None
-        )
-        return TOTAL_FORM if opener and opener.type == "TOTAL" else QUANTIFIER_FORM
+        return _binding_form(site)
     if "and" in site.accepted and site.token.kind in ("name", ",", "("):
         return "Join formulas with `and`, `or` or `->`."
     if "true" in site.accepted or "and" in site.accepted:

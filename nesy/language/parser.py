@@ -113,7 +113,8 @@ class _StatementReader:
                 self.fail(token.fault("there is no `exists!`", habits.EXACTLY_ONE))
                 return
             token.kind = FOREIGN[token.value]
-            self.faults.add(habits.foreign_operator(token, token.kind))
+            if token.kind in self.accepted():
+                self.faults.add(habits.foreign_operator(token, token.kind))
         token.type = self.terminals.get(token.kind, "")
         if _opens_total(token, following) and "TOTAL" in self.parser.choices():
             token.type = "TOTAL"

@@ -26,6 +26,7 @@ from nesy.logic.tree import (
 
 Body = TypeVar("Body")
 
+OPTIONS = ("p", "alpha", "sample")  # of a quantifier
 BOUNDS: dict[str, tuple[Callable[[float], bool], str]] = {
     "p": (lambda value: value >= 1, "at least 1"),
     "alpha": (lambda value: value > 0, "above 0"),
@@ -78,10 +79,9 @@ class Quantifiers:
         self.binders: dict[Token, syntax.Binder] = {}  # of each bound name
 
     def check(self, written: syntax.Quantified, scope: Scope) -> Quantifier:
-        keys = ("p", "alpha", "sample")
-        settings = check_options(written.options, keys, self.signature)
+        settings = check_options(written.options, OPTIONS, self.signature)
         kind: Literal["forall", "exists"] = "forall" if written.keyword.kind == "forall" else "exists"
-        node = Quantifier(kind, *self.parts(written, self.formula, scope), *map(settings.get, keys))
+        node = Quantifier(kind, *self.parts(written, self.formula, scope), *map(settings.get, OPTIONS))
         if node.sample:
             option = next(key for key, _ in written.options if key.value == "sample")
             if node.crisp:

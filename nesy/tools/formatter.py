@@ -127,23 +127,27 @@ class _Printer:
                         self._copy()
                         self._expression(operand, in_run=True)
             case syntax.Quantified():
-                self._quantified(written)
+                self._binding(written)
+            case syntax.Total():
+                self._copy()
+                with self._bracketed():
+                    self._binding(written)
             case _:
                 self._copy_to(written.end)
 
-    def _quantified(self, written: syntax.Quantified) -> None:
+    def _binding(self, written: syntax.Binding) -> None:
+        """A quantifier, or what stands in the brackets of a total."""
+        has_keyword = isinstance(written, syntax.Quantified)
         with self.layout.group():
             with self.layout.group():
-                self._copy()
-                with self.layout.group(), self.layout.indented(len("forall ")):
+                if has_keyword:
+                    self._copy()
+                with self.layout.group(), self.layout.indented(len("forall ") * has_keyword):
                     for index, binder in enumerate(written.binders):
                         if index:
                             self._copy()
                             self._break(fill=True)
-                        for name in binder.names[1:] if isinstance(binder, syntax.Ranging) else ():
-                            self._copy_to(name.start)
-                            self._break(fill=True)
-                        self._copy_to(binder.end)
+                        self._binder(binder)
                 if written.guard:
                     self._break()
                     self._copy()
@@ -153,6 +157,15 @@ class _Printer:
             with self.layout.indented():
                 self._break()
                 self._expression(written.body)
+
+    def _binder(self, binder: syntax.Binder) -> None:
+        if isinstance(binder, syntax.Naming):
+            self._copy_to(binder.term.start)
+            self._expression(binder.term)
+        for name in binder.names[1:] if isinstance(binder, syntax.Ranging) else ():
+            self._copy_to(name.start)
+            self._break(fill=True)
+        self._copy_to(binder.end)
 
     @contextmanager
     def _bracketed(self) -> Iterator[None]:

@@ -3,10 +3,12 @@
 import textwrap
 import unicodedata
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 from nesy.language import syntax
 from nesy.language.analysis import Analysis
+from nesy.language.names import is_builtin
 from nesy.language.signature import NUMERICS
 from nesy.language.source import Source, Span
 from nesy.language.tokens import BUILTINS, Token, scan
@@ -19,6 +21,7 @@ SIGNS = {
     ">=": r"\geq", "*": r"\cdot", "//": r"\mathbin{\mathrm{div}}", "%": r"\bmod", ",": r",\allowbreak",
     ":": r"\colon\allowbreak", "diag": r"\operatorname{diag}",
 }  # fmt: skip
+TOTALS = {"count": r"\#", "sum": r"\sum"}
 ACCENTS = {
     "\u0300": "`", "\u0301": "'", "\u0302": "^", "\u0303": "~", "\u0304": "=", "\u0306": "u", "\u0307": ".",
     "\u0308": '"', "\u030a": "r", "\u030b": "H", "\u030c": "v", "\u0327": "c",
@@ -54,6 +57,7 @@ def _item(statement: syntax.Statement, analysis: Analysis) -> str:
             label = escape(name.value) + "".join(f" (weight ${math(value)}$)" for _, value in options)
             formula = math(body)
         case syntax.DefStatement(name=name):
+            label = "recursive def" if analysis.checker.expander.cycles.group(name.value) else label
             formula = math(Span(name.source, name.start, statement.end))
         case syntax.ParamStatement(value=value):
             formula += f" = {math(value)}"
@@ -73,7 +77,8 @@ def _item(statement: syntax.Statement, analysis: Analysis) -> str:
 
 def _math(span: Span, analysis: Analysis) -> Iterator[str]:
     in_options = False
-    for token in scan(span.source, span.start, span.end):
+    tokens = [token for token in scan(span.source, span.start, span.end) if token.kind != "comment"]
+    for token, following in zip_longest(tokens, [token.kind for token in tokens[1:]]):
         match token.kind:
             case "[" | "]":
                 in_options = token.kind == "["
@@ -82,6 +87,9 @@ def _math(span: Span, analysis: Analysis) -> Iterator[str]:
                 yield "="
             case "name" if in_options and token.value == "alpha":
                 yield r"\alpha"
+            case "name" if following == "(" and token.value in BUILTINS:
+                builtin = is_builtin(analysis.signature, token, token.value)
+                yield (builtin and TOTALS.get(token.value)) or rf"\textrm{{{token.value}}}"
             case "name":
                 yield _name(token, analysis)
             case "string":
@@ -89,13 +97,13 @@ def _math(span: Span, analysis: Analysis) -> Iterator[str]:
             case "number":
                 mantissa, _, exponent = repr(token.value).partition("e")
                 yield rf"({mantissa} \times 10^{{{int(exponent)}}})" if exponent else mantissa
-            case kind if kind != "comment":
+            case kind:
                 yield SIGNS.get(kind, kind)
 
 
 def _name(token: Token, analysis: Analysis) -> str:
     name, signature = token.value, analysis.signature
-    if name in signature.statements or name in (*BUILTINS, *NUMERICS):
+    if name in signature.statements or name in NUMERICS:
         return rf"\textrm{{{escape(name)}}}"
     if name in signature.homes:
         return _member(token)

@@ -4,6 +4,7 @@ import pytest
 
 from nesy.errors import KBError
 from nesy.knowledge import load, parse
+from tests.language.texts import assert_one_error
 
 HEAD = """sort Image  sort Class = {zebra, "blue+whale", bat}  sort Tool = {bat, saw}  sort Digit = 0..9
 param th = 0.5  param minus = -1  func label(Image): Class  func embed(Image): Vector  rel seen(Class)
@@ -136,13 +137,7 @@ CASES = [
 
 @pytest.mark.parametrize(("marked", "words"), CASES)
 def test_a_fault_gives_one_error_with_its_place_and_a_remedy(marked, words):
-    with pytest.raises(KBError) as caught:
-        parse(HEAD + marked.replace("§", ""))
-    (error,) = caught.value.diagnostics
-    assert (error.line, error.column) == (4, marked.index("§") + 1)
-    assert error.remedy
-    for phrase in words.split("|"):
-        assert phrase in f"{error.message} {error.remedy}"
+    assert_one_error(HEAD, marked, words)
 
 
 def test_an_error_shows_the_line_and_a_caret_under_the_cause():

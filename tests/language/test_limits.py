@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from nesy.errors import KBError
@@ -16,6 +18,17 @@ NESTINGS = {
     "quantifier": lambda n: "axiom t: " + "forall[p = 2] x in A, y in A where true: " * n + "p(x)",
     "function": lambda n: "axiom t: p(" + "f(" * n + "0" + ")" * (n + 1),
     "minus": lambda n: "axiom t: " + "-" * (n - 1) + "size(A) < 0",
+    "total": lambda n: "def t = " + "sum(x in A where true: " * n + "x" + ")" * n,
+    "count": lambda n: "def t = " + "not " * (n % 2) + "count(x in A: " * (n // 2) + "a" + ") < 1" * (n // 2),
+    "if": lambda n: "def t = " + "if(true, 0, " * (n - 1) + "-size(A)" + ")" * (n - 1),
+    "totals in definitions": lambda n: (
+        "def d0 = 1 " + " ".join(f"def d{i + 1} = mean(x{i} in A: d{i})" for i in range(n))
+    ),
+    "recursive body": lambda n: "def t(x: A) = " + "exists y in A: " * n + "t(x)",
+    "groups": lambda n: "def d0 = a " + " ".join(f"def d{i + 1} = d{i + 1} or d{i}" for i in range(n)),
+    "groups backwards": lambda n: (
+        " ".join(f"def d{i} = d{i} or d{i + 1}" for i in range(n)) + f" def d{n} = a"
+    ),
     "definitions": lambda n: "def d0 = a " + " ".join(f"def d{i + 1} = not d{i}" for i in range(n)),
     "backwards": lambda n: " ".join(f"def d{i} = not d{i + 1}" for i in range(n)) + f" def d{n} = a",
 }
@@ -41,12 +54,25 @@ def test_a_long_run_is_one_flat_node(operand, operator):
     assert len(kb.declarations.definitions["run"].body.operands) == 6000
 
 
-def test_definitions_that_explode_are_refused(monkeypatch):
+@pytest.mark.parametrize(
+    ("first", "step"),
+    [("p(x)", "{0}(f(x)) and {0}(g(x))"), ("x", "sum(y in A: if(true, {0}(f(x)), {0}(g(x))))")],
+)
+def test_definitions_that_explode_are_refused(monkeypatch, first, step):
     monkeypatch.setattr(limits, "EXPANSION_OF_STATEMENT", 2000)
-    doubling = " ".join(f"def d{i + 1}(x: A) = d{i}(f(x)) and d{i}(g(x))" for i in range(60))
+    doubling = " ".join(f"def d{i + 1}(x: A) = " + step.format(f"d{i}") for i in range(60))
     with pytest.raises(KBError, match="definitions expand past the limit") as caught:
-        parse(f"{HEAD} def d0(x: A) = p(x) {doubling}")
+        parse(f"{HEAD} def d0(x: A) = {first} {doubling}")
     assert len(caught.value.diagnostics) == 1
+
+
+def test_a_cycle_of_definitions_may_be_long_and_its_error_is_short():
+    cycle = " ".join(f"def d{i}(x: A) = p(x) or d{i + 1}(f(x))" for i in range(2000))
+    kb = parse(f"{HEAD} {cycle} def d2000(x: A) = d0(x)")
+    copy = pickle.loads(pickle.dumps(kb.declarations))
+    assert len(copy.definitions["d7"].body.symbol.recursion.bodies) == 2001
+    with pytest.raises(KBError, match=r": d2000 -> d0 -> d1 .{30,50} d1999 -> d2000\n"):
+        parse(f"{HEAD} {cycle} def d2000(x: A) = not d0(x)")
 
 
 def test_the_number_of_bound_names():

@@ -1,8 +1,12 @@
-"""Sound texts that use the whole language, and seeded ways to disturb them."""
+"""Sound texts that use the whole language, seeded ways to disturb them, and a check of errors."""
 
 import json
 from pathlib import Path
 
+import pytest
+
+from nesy.errors import KBError
+from nesy.knowledge import parse
 from nesy.language.source import Source
 from nesy.language.tokens import FOREIGN, OPERATORS, PUNCTUATION, SYMBOLS, scan
 from nesy.logic.spelling import KEYWORDS
@@ -22,6 +26,11 @@ axiom first [weight = k]: ∀ s ∈ Step, l in Level, t = s + 1 where t < size(S
         tag(t, m) ↔ near(rank(plain, -1), low)
 axiom second: forall diag(s in Step, o in Other), c in Kind where good(next(c)) or none(s) or c == "in":
     (wet <-> _other(o)) and (tag(s, 0) > 0.5 -> false)
+def later(s: Step, t: Step) = tag(s, 1) and (s + 1 == t or exists u in Step: later(s, u) and later(u, t))
+def tags(s: Step) = count(l in Level where l != 0: tag(s, l))
+axiom third: forall[sample = k] s, t in Step, n = sum(c in Kind, l in Level: -rank(c, l)) where none(t):
+    later(s, t) -> 1 ≥ tags(s)
+        or soft(mean(u in Step: tag(u, 2)) == if(flag, n, count(c in Kind: good(c))), .1)
 """
 _CONFORMANCE = (Path(__file__).parents[1] / "conformance.jsonl").read_text(encoding="utf-8").splitlines()
 SOUND = [
@@ -42,6 +51,17 @@ NOISE = [
 
 def source(text):
     return Source(text, "<text>", Path())
+
+
+def assert_one_error(head, marked, words):
+    """`marked` has § where the caret belongs. `words` are phrases of the message or remedy, between bars."""
+    with pytest.raises(KBError) as caught:
+        parse(head + marked.replace("§", ""))
+    (error,) = caught.value.diagnostics
+    assert (error.line, error.column) == (head.count("\n") + 1, marked.index("§") + 1)
+    assert error.remedy
+    for phrase in words.split("|"):
+        assert phrase in f"{error.message} {error.remedy}"
 
 
 def words(text):

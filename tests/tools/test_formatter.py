@@ -36,6 +36,18 @@ axiom long:
             or hasAttribute(x, spots_on_the_belly)
             or hasAttribute(y, long_tail)
         )
+
+def rate(g: Group) = mean(x in Person where group(x) == g: if(old(x), -1, hired(x)))
+
+axiom parity:
+    soft(
+        sum(
+            x in Person, a in Attribute where relevance(label(x), a) > 0 and seen(x):
+                -hasAttribute(x, a) * attention(x, a)
+        )
+        <= count(diag(x in Image, y in View): seen(x)),
+        width
+    )
 """
 
 

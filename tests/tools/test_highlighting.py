@@ -24,6 +24,11 @@ def test_the_lexer_keeps_the_text_and_marks_only_faults():
     assert expected <= set(pieces)
 
 
+def test_a_word_is_a_built_in_only_before_brackets():
+    styles = [style for style, text in KBLexer().get_tokens("sum(sum in A: sum)") if text == "sum"]
+    assert styles == [token.Name.Builtin, token.Name, token.Name]
+
+
 def test_the_textmate_grammar_knows_every_word_of_the_language():
     grammar = Path(nesy.editor.__file__).with_name("vscode") / "kb.tmLanguage.json"
     rules = json.loads(grammar.read_text(encoding="utf-8"))["patterns"]

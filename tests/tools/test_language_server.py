@@ -124,6 +124,17 @@ def test_completion_in_an_unfinished_statement(editor):
     assert labels[:6] == ["y", "z", "c", "zebra", '"😀"', "isOfClass"]
     assert "saw" not in labels
     assert "axiom" in offered("sort Fresh\nax")
+    assert offered("axiom b: forall[p = 2, ") == ["p", "alpha", "sample"]
+    labels = offered("axiom b: count(y, z in Image where ")
+    assert labels[:2] == ["y", "z"] and {"count", "sum", "mean", "if", "soft"} <= set(labels)
+
+
+def test_hover_and_definition_in_totals_and_recursive_defs(editor):
+    text = TEXT + "def far(y: Image) = count(z in Image: z < y) > 2 or far(y + 1)"
+    assert "how many tuples" in editor.at("hover", lsp.HoverParams, text, "= cou").contents.value
+    assert "z in Image" in editor.at("hover", lsp.HoverParams, text, "Image: z").contents.value
+    start = editor.at("definition", lsp.DefinitionParams, text, "or fa").range.start
+    assert start == lsp.Position(TEXT.count("\n"), 4)
 
 
 def test_formatting_and_the_outline(editor):

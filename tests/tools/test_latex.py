@@ -20,6 +20,14 @@ def test_a_formula_reads_as_logic():
     ) in " ".join(to_latex(kb.text).split())
 
 
+def test_totals_have_their_signs_unless_a_declaration_hides_them():
+    totals = "sort A  rel r(A)  def n = count(x in A: r(x)) + sum(mean in A: mean)  def loop = loop"
+    page = " ".join(to_latex(totals).split())
+    assert r"\# ( x \in \textrm{A}" in page and r"\sum ( \textit{mean} \in" in page
+    assert r"\item[{def}] $\textrm{n}" in page and r"\item[{recursive def}] $\textrm{loop}" in page
+    assert r"\sum" not in to_latex("func sum(Int): Int  def n = sum(1)")
+
+
 def odd_text():
     facts = " and ".join(f"odd({quote(name)})" for name in ODD)
     return f"sort Odd = {{{', '.join(map(quote, ODD))}}}  pred odd(Odd)  axiom größe_図: {facts}"
