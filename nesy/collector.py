@@ -8,8 +8,8 @@ from contextlib import contextmanager
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Use as `with collector_paused():` or `@collector_paused()`."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # or a pause that another thread ends just now would last for good
+        gc.disable()
     try:
         yield
     finally:

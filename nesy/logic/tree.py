@@ -9,12 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from threading import RLock
 from typing import Any, Literal, Self, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
 
 from nesy.logic.symbols import Numeric, Sort, Symbol, Type
 
 _INTERNED: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
+_INTERNING = RLock()
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -29,8 +31,10 @@ class _Interning(type):
         key = (cls, *fields)
         node = _INTERNED.get(key)
         if node is None:
-            node = _INTERNED[key] = super().__call__(*fields)
+            node = super().__call__(*fields)
             node._derive(fields)
+            with _INTERNING:  # of equal nodes that threads build at once, all get the first
+                node = _INTERNED.setdefault(key, node)
         return node
 
 

@@ -50,7 +50,7 @@ class Batch:
         outputs = [Output(o.name, self._normalize(o.node, normalizer), o.label) for o in self.outputs]
         program = plan(outputs, normalizer, situation)
         if key is not None:
-            if len(self.programs) >= MOST_PLANS:
-                del self.programs[next(iter(self.programs))]
             self.programs[key] = program
+            for old in list(self.programs)[:-MOST_PLANS]:
+                self.programs.pop(old, None)  # another thread may have been quicker
         return program

@@ -1,6 +1,7 @@
 """The jobs of a theory: its axioms, and each name that is queried."""
 
 from collections.abc import Sequence
+from threading import Lock
 from typing import Any
 
 from nesy.errors import GroundingError, did_you_mean
@@ -47,6 +48,7 @@ class Compiled:
         self.only_compared = self._only_compared()
         self.counts: dict[bool, Batch] = {}  # what reports plan, kept for the next one
         self._queries: dict[str, Job] = {}
+        self._lifting = Lock()  # a new job adds symbols to those that all jobs share
         self._complemented: dict[Normalizer, list[bool]] = {}
 
     def _only_compared(self) -> list[Symbol]:
@@ -69,12 +71,13 @@ class Compiled:
         return self._complemented[normalizer]
 
     def query(self, name: str) -> Job:
-        if name not in self._queries:
-            table, diagonals = self._queried(name)
-            label = f"`{name}`"
-            self._queries[name] = Job(
-                [Output(name, table, label)], self.shared, [(label, *pair) for pair in diagonals]
-            )
+        with self._lifting:
+            if name not in self._queries:
+                table, diagonals = self._queried(name)
+                label = f"`{name}`"
+                self._queries[name] = Job(
+                    [Output(name, table, label)], self.shared, [(label, *pair) for pair in diagonals]
+                )
         return self._queries[name]
 
     def _queried(self, name: str) -> tuple[Tabulated, Sequence[tuple[Sort, Sort]]]:

@@ -23,21 +23,28 @@ class Shared:
         self.lifter = Lifter()
         self.file_tables: dict[Symbol, tuple[Hashable, Table]] = {}
         self.relations: dict[Symbol, tuple[Hashable, Tensor, Table]] = {}  # the latest rows, and their table
-        self.mark = cache(lambda symbol: Symbol("rel", f"{symbol.name} is faulty", symbol.arguments))
         self.arguments = cache(self._arguments)
+        self._marks: dict[Symbol, Symbol] = {}
         self._normalizers: dict[Hashable, Normalizer] = {}
         self._latest: tuple[Hashable, Semantics, tuple[Semantics, Normalizer]] | None = None
 
     def settled(self, semantics: Semantics) -> tuple[Semantics, Normalizer]:
         """A copy, since backward and reports use it later, when its settings may have been changed."""
         state = id(semantics), *map(id, vars(semantics).values())
-        if self._latest is None or self._latest[0] != state:
+        latest = self._latest  # read once, as another thread may replace it
+        if latest is None or latest[0] != state:
             copied, structure = copy(semantics), semantics.structure
             if structure not in self._normalizers:
                 self._normalizers[structure] = Normalizer(copied)
             # Holding the original and the copy keeps their ids from being reused.
-            self._latest = state, semantics, (copied, self._normalizers[structure])
-        return self._latest[2]
+            latest = self._latest = state, semantics, (copied, self._normalizers[structure])
+        return latest[2]
+
+    def mark(self, symbol: Symbol) -> Symbol:
+        """The relation that holds at a table's wrong cells. Every thread gets the same one."""
+        return self._marks.get(symbol) or self._marks.setdefault(
+            symbol, Symbol("rel", f"{symbol.name} is faulty", symbol.arguments)
+        )
 
     def faults(self, faulty: frozenset[Symbol], suspects: Suspects = NO_SUSPECTS) -> Faults:
         return Faults({symbol: self.mark(symbol) for symbol in faulty}, suspects, self.lifter)
