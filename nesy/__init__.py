@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nesy.distributed import gather
-    from nesy.errors import GroundingError, KBError, NesyError, TooLargeError
+    from nesy.errors import GroundingError, KBError, NesyError, NoGradientWarning, TooLargeError
     from nesy.knowledge import KnowledgeBase, load, parse, quote
     from nesy.result import Result
     from nesy.runtime.groundings import log_truth, multilabel, sigmoid, softmax, tuples
@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 
 __all__ = [
     "T_NORM_LAWS", "Aggregator", "Godel", "GroundingError", "KBError", "KnowledgeBase", "Law", "Log",
-    "Lukasiewicz", "NesyError", "Product", "Result", "Schedule", "Semantics", "Theory", "TooLargeError",
-    "check", "gather", "load", "log_truth", "multilabel", "parse", "quote", "sigmoid", "softmax", "tuples",
+    "Lukasiewicz", "NesyError", "NoGradientWarning", "Product", "Result", "Schedule", "Semantics", "Theory",
+    "TooLargeError", "check", "gather", "load", "log_truth", "multilabel", "parse", "quote", "sigmoid",
+    "softmax", "tuples",
 ]  # fmt: skip
 
 # Names load on first use, and those without torch come first: `nesy check` cannot wait for it.

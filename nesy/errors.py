@@ -67,6 +67,10 @@ class TooLargeError(NesyError):
     """No plan can finish the work, so it is not started."""
 
 
+class NoGradientWarning(UserWarning):
+    """An axiom reads a learned tensor, and cannot train it."""
+
+
 def nearest(name: str, known: Iterable[str]) -> str | None:
     """The known name that `name` is most likely a misspelling of."""
     from rapidfuzz import fuzz, process

@@ -139,11 +139,12 @@ class KnowledgeBase:
 
 def _join(statements: Iterable[syntax.Statement], name: str) -> Source:
     """One text, whose declarations still know where they were written."""
-    texts, origins, offset = [], {}, 0
+    texts, origins, silenced, offset = [], {}, [], 0
     for statement in statements:
         origins[offset + statement.name.start - statement.start] = statement.name.place
+        silenced += [offset] * statement.silenced
         texts.append(f"{statement.text}\n")
         offset += len(texts[-1])
     joined = Source("".join(texts), name, Path())
-    joined.origins = origins
+    joined.origins, joined.silencers = origins, {joined.position(start)[0] for start in silenced}
     return joined

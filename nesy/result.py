@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,14 +12,16 @@ from torch.utils._pytree import register_pytree_node
 
 from nesy.errors import GroundingError
 from nesy.kernels.basics import in_type
+from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Constant, Formula, Setting
 from nesy.planner.rules import Rule
-from nesy.reporting.findings import admitted, findings
+from nesy.reporting.findings import admitted, counting, findings
 from nesy.reporting.report import Report
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.evaluation import evaluate
-from nesy.runtime.snapshots import restore
+from nesy.runtime.packing import PackedCall
+from nesy.runtime.revisiting import finish, revisit
 from nesy.semantics.aggregators import MeanOfLogs
 
 
@@ -44,14 +47,20 @@ class Result:
         self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
         semantics = call.semantics
         self._outputs = outputs
+        self._refusal: str | None = None
         weights = [self._weight(axiom.name, axiom.weight) for axiom in compiled.axioms]
         if not semantics.logarithmic:
             pairs = zip(outputs, compiled.complemented(call.normalizer), strict=True)
             outputs = [x if complemented else semantics.shortfall(x) for x, complemented in pairs]
         loss = semantics.loss(outputs, weights) if outputs else torch.zeros((), device=call.inputs.device)
         self.loss = in_type(loss, self._dtype)
-        for symbol in compiled.only_compared:  # no gradient, but still part of the graph, as DDP needs
+        for (
+            symbol
+        ) in compiled.gradients.only_compared:  # no gradient, but still part of the graph, as DDP needs
             self.loss = self.loss + call.tables[symbol].values.flatten()[:0].sum()
+        if compiled.gradients.unwarned and torch.is_grad_enabled():
+            compiled.gradients.warn(call.tables, call.inputs.params)
+        finish(call)
 
     def _weight(self, axiom: str, setting: Setting) -> float:
         if isinstance(setting, Constant):
@@ -90,7 +99,7 @@ class Result:
     @cached_property
     def admitted(self) -> Mapping[str, int]:
         """Per axiom, how many tuples its outermost quantifiers range over."""
-        restore(self._call)
+        self._revisit(counting(self._compiled, classical=False).symbols)
         return admitted(self._call, self._compiled)
 
     @property
@@ -102,17 +111,46 @@ class Result:
     def query(self, name: str, *, value: bool = False) -> Tensor:
         """A def, pred, func or rel as a tensor over its arguments. With `value`, a formula stays in
         the semantics' own space."""
-        restore(self._call)
+        self._revisit(self._compiled.query(name).symbols)
         return query(self._call, self._compiled, name, value)
 
     def report(self, worst: int = 3) -> Report:
         """Per axiom: truth, tuples admitted, share classically true, and its `worst` tuples."""
         if worst < 0:
             raise ValueError(f"`worst` is how many tuples to list, but is {worst}")
-        restore(self._call)
+        self._revisit(self._compiled.job.symbols)
         with torch.no_grad():
             axioms = findings(self._call, self._compiled, self.truth, self.value, worst)
         return Report(repr(self._call.semantics), self.loss.item(), self.sat.item(), axioms)
+
+    def _revisit(self, symbols: Iterable[Symbol]) -> None:
+        if self._refusal:
+            raise GroundingError(self._refusal)
+        revisit(self._call, symbols, self._compiled.job, self._outputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A result whose data was overwritten still has its loss and truths, and goes on refusing."""
+        refusal = None
+        try:
+            self._revisit(self._compiled.job.symbols)
+        except GroundingError as error:
+            refusal = str(error)
+        return {
+            "loss": self.loss.detach(),
+            "_outputs": [output.detach() for output in self._outputs],
+            "_call": PackedCall.of(self._call, self._compiled),
+            "_compiled": self._compiled,
+            "_dtype": self._dtype,
+            "_refusal": refusal,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _call=state["_call"].unpacked(state["_compiled"], state["loss"].device))
+
+    def __copy__(self) -> "Result":
+        twin = object.__new__(Result)
+        vars(twin).update(vars(self))
+        return twin
 
     def __repr__(self) -> str:
         return f"<Result: loss {self.loss.item():.4g}, sat {self.sat.item():.4g}>"

@@ -13,52 +13,15 @@ from nesy.planner.situation import Costs
 from nesy.reporting.explanation import Explanation, explain
 from nesy.reporting.export import module_text
 from nesy.result import Result, query
+from nesy.runtime.bound import Bound
 from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.evaluation import evaluate
-from nesy.runtime.groundings import Grounding, Wrapper
 from nesy.runtime.inputs import Inputs
 from nesy.semantics import Semantics, find_semantics
 
 if TYPE_CHECKING:
     from nesy.knowledge import KnowledgeBase
-
-
-class Bound(nn.Module):
-    """Lasting groundings."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.wrappers: dict[str, Wrapper | None] = {}
-        self.others: dict[str, Any] = {}
-
-    def put(self, name: str, given: Any) -> None:
-        grounding = given if isinstance(given, Grounding) else Grounding(None, given)
-        self.wrappers[name], key = grounding.wrapper, _key(name)
-        stores: dict[type, dict[str, Any]] = {
-            nn.Module: self._modules,
-            nn.Parameter: self._parameters,
-            Tensor: self._buffers,
-            object: self.others,
-        }
-        for store in stores.values():
-            store.pop(key, None)
-        store = next(store for kind, store in stores.items() if isinstance(grounding.source, kind))
-        store[key] = grounding.source
-        self._non_persistent_buffers_set.add(key)  # data moves with the theory, but is no part of its state
-
-    def given(self) -> dict[str, Any]:
-        sources = self._modules | self._parameters | self._buffers | self.others
-        found = ((name, wrapper, sources[_key(name)]) for name, wrapper in self.wrappers.items())
-        return {name: Grounding(wrapper, source) if wrapper else source for name, wrapper, source in found}
-
-
-_ATTRIBUTES = frozenset(dir(Bound()))
-
-
-def _key(name: str) -> str:
-    """A symbol may be called `training`, but a submodule may not."""
-    return f"{name}'" if name in _ATTRIBUTES else name
 
 
 def _chosen(kb: "KnowledgeBase", only: Iterable[str] | None, without: Iterable[str] | None) -> list[str]:
@@ -151,7 +114,10 @@ class Theory(nn.Module):
         bound = self._modules["groundings"]
         assert isinstance(bound, Bound)
         given = {**bound.given(), **groundings} if bound.wrappers else groundings
-        return Call(self.kb.declarations, given, self._compiled.shared, self._semantics, self._options)
+        call = Call(self.kb.declarations, given, self._compiled.shared, self._semantics, self._options)
+        if bound.casts:
+            call.inputs.casts = {name: dtype for name, dtype in bound.casts.items() if name not in groundings}
+        return call
 
     def query(self, name: str, /, **groundings: Any) -> Tensor:
         """As `Result.query`, without evaluating the axioms."""

@@ -56,6 +56,7 @@ def run_oracle(kb, data, run):
 
 
 @each_case
+@pytest.mark.filterwarnings("ignore::nesy.NoGradientWarning")
 def test_nesy_in_float32(case):
     kb = nesy.parse(case["kb"])
     for run in case["runs"]:

@@ -6,10 +6,18 @@ from torch import Tensor
 Dims = tuple[int, ...]
 Number = Tensor | float
 
+WITHOUT_FLOAT64 = {"mps"}
+
+
+def has_float64(device: torch.device) -> bool:
+    if device.type == "xpu":
+        return torch.xpu.get_device_properties(device).has_fp64
+    return device.type not in WITHOUT_FLOAT64
+
 
 def widest(like: Tensor) -> torch.dtype:
     """The most precise float type of a tensor's device."""
-    return torch.float32 if like.is_mps else torch.float64
+    return torch.float64 if like.is_cpu or has_float64(like.device) else torch.float32
 
 
 def cheap_to_read(tensor: Tensor) -> bool:

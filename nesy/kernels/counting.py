@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import Dims, Number, cheap_to_read, widest
+from nesy.kernels.basics import Dims, Number, cheap_to_read, has_float64, widest
 from nesy.kernels.folds import sum_groups
 from nesy.kernels.rings import SUMS, Summation
 
@@ -43,5 +43,5 @@ def counts(count: Number, device: torch.device) -> Tensor:
     if isinstance(count, Tensor):
         return count
     return torch.full(
-        (), float(count), dtype=torch.float32 if device.type == "mps" else torch.float64, device=device
+        (), float(count), dtype=torch.float64 if has_float64(device) else torch.float32, device=device
     )

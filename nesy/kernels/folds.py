@@ -70,7 +70,7 @@ def norm(x: Tensor, dims: Dims, p: float) -> Tensor:
             total = torch.linalg.vector_norm(x, p)
             if 1e-24 ** (1 / p) < total.item() < math.inf:  # then no term that matters has underflowed
                 return total
-        elif p <= (SAFE_P if x.dtype == torch.float32 else 2) and not x.is_mps:
+        elif p <= (SAFE_P if x.dtype == torch.float32 else 2) and widest(x) is torch.float64:
             return in_type(torch.linalg.vector_norm(x, p, dims, dtype=torch.float64), x.dtype)
     return _Norm.apply(x, dims, p)
 

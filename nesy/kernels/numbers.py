@@ -4,12 +4,12 @@ excluded by a guard or reported before the formula runs."""
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import widest
+from nesy.kernels.basics import has_float64, widest
 
 
 def scalar(number: float, device: torch.device) -> Tensor:
     """Filled on the device: a copy from Python's memory would wait for it."""
-    wide = torch.float64 if isinstance(number, float) and device.type != "mps" else None
+    wide = torch.float64 if isinstance(number, float) and has_float64(device) else None
     return torch.full((), number, dtype=wide, device=device)
 
 

@@ -102,4 +102,5 @@ class Analysis:
         scope = Scope()
         formula = self.checker.formula(statement.body, scope)
         name, diagonals = statement.name, tuple(scope.effects.diagonals)
-        return Axiom(name.value, formula, weight, diagonals, plain_text(statement.body), name.place)
+        text = plain_text(statement.body)
+        return Axiom(name.value, formula, weight, diagonals, text, name.place, statement.silenced)

@@ -1,5 +1,6 @@
 """Texts, places in them, and the faults found there."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from nesy.language import limits
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+SILENCER = re.compile(r"#\s*nesy:\s*ignore\b")
 LONGEST = 1000  # characters of a message, which may quote names of any length
 TOO_LARGE = f"the text is larger than the limit of {limits.TEXT_SIZE >> 20} MiB"
 TOO_LARGE_REMEDY = "Declare large tables without facts, and give them as data."
@@ -56,6 +58,11 @@ class Source:
         """Where each line starts, and where one more would."""
         return list(accumulate((len(line) + 1 for line in self._lines), initial=0))
 
+    @cached_property
+    def silencers(self) -> set[int]:
+        """The lines that end in `# nesy: ignore`."""
+        return {self.position(match.start())[0] for match in SILENCER.finditer(self.text)}
+
     def position(self, offset: int) -> tuple[int, int]:
         """The line and column of an offset, from 1."""
         line = bisect_right(self.line_starts, offset)
@@ -80,6 +87,10 @@ class Span:
     @property
     def line(self) -> int:
         return self.source.position(self.start)[0]
+
+    @property
+    def lines(self) -> range:
+        return range(self.line, self.source.position(self.end)[0] + 1)
 
     @property
     def place(self) -> str:

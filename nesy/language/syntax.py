@@ -141,6 +141,11 @@ class Statement(Span):
     keyword: str
     name: Token
 
+    @property
+    def silenced(self) -> bool:
+        """A comment covers its whole statement, because `nesy fmt` may break the line that it ends."""
+        return bool(self.source.silencers) and not self.source.silencers.isdisjoint(self.lines)
+
 
 class Include(Statement):
     """Its name is the quoted file."""

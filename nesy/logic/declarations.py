@@ -26,6 +26,7 @@ class Axiom:
     diagonals: tuple[tuple[Sort, Sort], ...]
     text: str  # the formula as written, without comments
     place: str
+    silenced: bool = False  # by `# nesy: ignore`
 
 
 @dataclass(frozen=True, eq=False)

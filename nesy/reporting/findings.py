@@ -69,7 +69,7 @@ def _classical(formula: Formula) -> Formula:
 
 
 @deep_recursion()
-def _counts(call: Call, compiled: Compiled, classical: bool) -> list[int]:
+def counting(compiled: Compiled, classical: bool) -> Batch:
     """Per axiom: the admitted tuples; with `classical`, those that refute `forall` or witness `exists`."""
     if classical not in compiled.counts:
         outputs = []
@@ -81,7 +81,11 @@ def _counts(call: Call, compiled: Compiled, classical: bool) -> list[int]:
             )
             outputs.append(Output("tuples", Count(prefix.variables, (prefix.guard, decides)), prefix.label))
         compiled.counts[classical] = Batch(outputs)
-    return [int(count) for count in call.run(compiled.counts[classical])]
+    return compiled.counts[classical]
+
+
+def _counts(call: Call, compiled: Compiled, classical: bool) -> list[int]:
+    return [int(count) for count in call.run(counting(compiled, classical))]
 
 
 def admitted(call: Call, compiled: Compiled) -> dict[str, int]:

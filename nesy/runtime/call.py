@@ -6,7 +6,6 @@ from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Sort, Symbol
@@ -17,6 +16,7 @@ from nesy.runtime.inputs import CPU, Inputs, wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.shared import Shared
+from nesy.runtime.snapshots import Snapshot
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import Checking
 from nesy.runtime.vectors import check_widths
@@ -56,7 +56,7 @@ class Call:
         self.tables: dict[Symbol, Table] = {}
         self.saturated = False
         self.faulty: frozenset[Symbol] = frozenset()
-        self.watched: dict[Symbol, tuple[Tensor, int, Tensor | None]] = {}  # with its version, and a copy
+        self.snapshot = Snapshot()
         self.integers: dict[Symbol, ByValue] = {}
         self.networks: dict[Symbol, Network] = {}
 

@@ -7,12 +7,13 @@ from typing import Any
 from nesy.errors import GroundingError, did_you_mean
 from nesy.logic.declarations import Axiom, Declarations
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import Apply, Atom, Formula, Not, Truth, Var, walk
+from nesy.logic.tree import Apply, Atom, Formula, Not, Var
 from nesy.planner.nodes import Tabulated
 from nesy.planner.normal import Normalizer
 from nesy.planner.program import Output
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch
+from nesy.runtime.gradients import Gradients
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.shared import Shared
@@ -45,20 +46,11 @@ class Compiled:
         outputs = [Output(axiom.name, axiom.formula, label_of(axiom)) for axiom in axioms]
         diagonals = [(label_of(axiom), *pair) for axiom in axioms for pair in axiom.diagonals]
         self.job = Job(outputs, self.shared, diagonals, axiom_form)
-        self.only_compared = self._only_compared()
+        self.gradients = Gradients(axioms, self.job)
         self.counts: dict[bool, Batch] = {}  # what reports plan, kept for the next one
         self._queries: dict[str, Job] = {}
         self._lifting = Lock()  # a new job adds symbols to those that all jobs share
         self._complemented: dict[Normalizer, list[bool]] = {}
-
-    def _only_compared(self) -> list[Symbol]:
-        """The preds that stand only inside comparisons, and so get no gradient."""
-        parts = list(walk(*(output.node for output in self.job.outputs)))
-        fuzzy = [child for part in parts if not isinstance(part, Truth) for child in part.children]
-        trained = {
-            part.symbol for part in (*fuzzy, *(o.node for o in self.job.outputs)) if isinstance(part, Atom)
-        }
-        return [symbol for symbol in self.job.symbols if symbol.kind == "pred" and symbol not in trained]
 
     def complemented(self, normalizer: Normalizer) -> list[bool]:
         """Per axiom, whether its plan gives 1 − truth."""

@@ -11,11 +11,13 @@ import torch
 from torch import Tensor, nn
 
 from nesy.errors import GroundingError, did_you_mean
+from nesy.kernels.basics import has_float64
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.runtime.groundings import Grounding
 
 CPU = torch.device("cpu")
+COPIED_BYTES = 1 << 16  # up to here, copying an array is as quick as asking whether it can be shared
 WRAPPERS = {"pred": ("sigmoid", "softmax", "multilabel", "log_truth"), "rel": ("tuples",), "func": ()}
 
 
@@ -35,7 +37,8 @@ def check_name(name: str, declarations: Declarations) -> None:
 def to_tensor(symbol: Symbol | Sort, source: Any) -> Tensor:
     """Arrays and lists are taken too."""
     if isinstance(source, np.ndarray):  # PyTorch refuses a reversed array, and warns of a read-only one
-        source = np.require(source, requirements=["C", "W"])
+        small = source.nbytes <= COPIED_BYTES
+        source = source.copy() if small else np.require(source, requirements=["C", "W"])
     try:
         tensor = torch.as_tensor(source)
     except (TypeError, ValueError, RuntimeError) as error:
@@ -87,6 +90,7 @@ class Inputs:
     def __init__(self, declarations: Declarations, given: Mapping[str, Any]) -> None:
         self.groundings: dict[str, Grounding] = {}
         self.individuals: dict[str, Tensor] = {}
+        self.casts: Mapping[str, torch.dtype] = {}  # types that the theory was cast to, and its data was not
         self.sizes: dict[str, int] = {}
         self.params = dict(declarations.params)
         self.fractional: frozenset[str] = frozenset()
@@ -162,9 +166,18 @@ class Inputs:
     def known_size(self, sort: Sort) -> int | None:
         return self.sizes.get(sort.name) if sort.members is None else len(sort.members)
 
+    def moved(self, tensor: Tensor) -> Tensor:
+        """On the call's device, and in float32 if that has no float64."""
+        if tensor.device == self.device:
+            return tensor
+        narrow = tensor.dtype is torch.float64 and not has_float64(self.device)
+        return (tensor.float() if narrow else tensor).to(self.device)
+
     @cached_property
     def float_type(self) -> torch.dtype:
         """That of the networks' weights, else of the tensors given; float32 for half types."""
+        if self.device is not CPU and not has_float64(self.device):
+            return torch.float32
         sources = [grounding.source for grounding in self.groundings.values()]
         weights: list[Tensor] = [
             p for source in sources if isinstance(source, nn.Module) for p in source.parameters()

@@ -14,8 +14,10 @@ from nesy.planner.situation import holds_floats
 from nesy.runtime import sparse, tables
 from nesy.runtime.groundings import Grounding
 from nesy.runtime.inputs import Inputs, wrong
+from nesy.runtime.snapshots import Snapshot
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import Checking, checked
+from nesy.runtime.weights import weights_of
 
 CLASSIFIER_HINT = " A classifier goes inside `nesy.softmax` or `nesy.multilabel`."
 STAND_INS = 2  # batch normalisation refuses one row
@@ -45,11 +47,17 @@ class ByValue:
 
 class Network:
     def __init__(
-        self, original: Symbol, grounding: Grounding, sizes: tuple[int, ...], inputs: Inputs, known: ByValue
+        self,
+        original: Symbol,
+        grounding: Grounding,
+        sizes: tuple[int, ...],
+        inputs: Inputs,
+        known: ByValue,
+        snapshot: Snapshot,
     ) -> None:
         """`sizes` are those of the arguments that choose a row."""
         self.original, self.grounding, self.sizes, self.inputs = original, grounding, sizes, inputs
-        self.known = known
+        self.known, self.snapshot = known, snapshot
         self.encoding = tables.encoding_of(original, grounding.wrapper)
         self.computed: Tuples | None = None  # None with values: every tuple
         self.values: Tensor | None = None
@@ -109,8 +117,12 @@ class Network:
         """Always a copy, so that a network which works in place changes no input."""
         individuals = self.inputs.individuals.get(sort.name)
         if individuals is not None:
-            individuals = individuals.to(self.inputs.device)
-            return individuals.clone() if positions is None else individuals.index_select(0, positions)
+            individuals = self.inputs.moved(individuals)
+            rows = individuals.clone() if positions is None else individuals.index_select(0, positions)
+            cast = self.inputs.casts.get(sort.name)  # only a network that was cast too needs them rounded
+            if cast and any(weight.dtype is cast for weight in weights_of(self.grounding.source)):
+                return rows.to(cast)
+            return rows
         if positions is None:
             positions = torch.arange(self.sizes[0], device=self.inputs.device)
         return positions + sort.low
@@ -118,6 +130,8 @@ class Network:
     def _run(self, arguments: list[Tensor], rows: int) -> Tensor:
         symbol, classifier = self.original, self.grounding.is_classifier
         wide = classifier or symbol.result is Numeric.VECTOR
+        if rows and self.snapshot.time:
+            self.snapshot.check_callable(symbol, symbol.arguments[: len(arguments)])
         try:
             values = self.grounding.source(*arguments)
         except Exception as error:

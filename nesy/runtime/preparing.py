@@ -18,7 +18,6 @@ from nesy.runtime.call import Call
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job, Networks
 from nesy.runtime.networks import ByValue, Network
-from nesy.runtime.snapshots import watch
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import checked
 from nesy.semantics.aggregators import checked_alpha, checked_p
@@ -72,7 +71,7 @@ def _table(call: Call, symbol: Symbol) -> Table:
     encoding = tables.encoding_of(symbol, grounding.wrapper)
     table = checked(symbol, encoding, tables.typed(symbol, tensor, call.inputs), call.inputs, call.checking)
     if table.cells is tensor:
-        watch(call, symbol, tensor)
+        call.snapshot.keep(symbol.name, tensor)
     return table
 
 
@@ -122,7 +121,8 @@ def _compute(call: Call, symbol: Symbol, given: int, wanted: Tuples | None) -> N
     sizes = call.sizes(symbol.sorts[:given])
     if symbol not in call.networks:
         known = call.integers.setdefault(original, ByValue())
-        call.networks[symbol] = Network(original, inputs.groundings[original.name], sizes, inputs, known)
+        grounding = inputs.groundings[original.name]
+        call.networks[symbol] = Network(original, grounding, sizes, inputs, known, call.snapshot)
     network = call.networks[symbol]
     if wanted is None:
         refuse_above(most_rows(call.memory), math.prod(sizes), f"the callable for `{original.name}`")

@@ -1,24 +1,60 @@
-"""A report or a query reads the tables after the call, when their tensors may have changed in place."""
+"""What a call was given, as it was. A report or a query comes later, when that may have changed in place."""
 
+from collections.abc import Iterable, Mapping
+
+import torch
 from torch import Tensor
 
-from nesy.logic.symbols import Symbol
-from nesy.runtime.call import Call
-from nesy.runtime.inputs import wrong
+from nesy.logic.symbols import Sort, Symbol, Type
+from nesy.runtime.inputs import Inputs, wrong
+from nesy.runtime.weights import now, version, weights_of, written
+
+Seen = tuple[Tensor, int | None]  # with its version
 
 
-def watch(call: Call, symbol: Symbol, tensor: Tensor) -> None:
-    """Weights are copied, since an optimiser's step usually comes before the report. Data is not."""
-    if not tensor.is_inference():
-        copy = tensor.detach().clone() if tensor.requires_grad and tensor.is_leaf else None
-        call.watched[symbol] = tensor, tensor._version, copy
+class Snapshot:
+    """It holds versions, from the call's end on. Only learned tables are copied."""
 
+    time = 0  # while the call runs
+    saturated = False  # the call's; a query's tables may change that, and so the float type
 
-def restore(call: Call) -> None:
-    for symbol, (tensor, version, copy) in list(call.watched.items()):
-        if tensor._version != version:
-            if copy is None:
-                remedy = "Ask for reports and queries before you reuse a tensor, or pass a copy."
-                raise wrong(symbol, f"was changed in place after the call. {remedy}")
-            call.tables[symbol].cells = copy
-            del call.watched[symbol]
+    def __init__(self) -> None:
+        self.tensors: dict[str, Seen] = {}  # a symbol's table, or a sort's individuals
+        self.weights: dict[str, list[Seen]] = {}  # of the callables that a query could run again
+        self.copies: dict[str, Tensor] = {}
+
+    def take(self, inputs: Inputs, finished: Mapping[str, Tensor]) -> None:
+        """`finished` has the tables that callables gave whole, which may be weights or buffers of theirs."""
+        self.time = now()
+        for name, grounding in inputs.groundings.items():
+            source = finished.get(name, grounding.source)
+            if callable(source):
+                self.weights[name] = [(weight, version(weight)) for weight in weights_of(source)]
+            else:
+                self.tensors[name] = source, version(source)
+        for name, individuals in inputs.individuals.items():
+            self.tensors[name] = individuals, version(individuals)
+
+    def keep(self, name: str, tensor: Tensor) -> None:
+        """Weights are copied, since an optimiser's step usually comes before the report. Data is not."""
+        if tensor.requires_grad and tensor.is_leaf:
+            self.copies[name] = tensor.detach().clone()
+
+    def as_it_was(self, name: str, tensor: Tensor) -> Tensor:
+        """A learned table itself while it is unchanged, so that a query has its gradient."""
+        copy = self.copies[name]
+        alike = (tensor.dtype, tensor.device) == (copy.dtype, copy.device)
+        return tensor if alike and (copy.is_meta or torch.equal(tensor, copy)) else copy
+
+    def changed(self, name: str) -> bool:
+        return name in self.tensors and written(*self.tensors[name], self.time)
+
+    def check_callable(self, symbol: Symbol, given: Iterable[Type]) -> None:
+        """Before it runs on more rows, which must fit those that it gave in the call."""
+        if any(written(*seen, self.time) for seen in self.weights.get(symbol.name, ())):
+            problem = "has weights that were changed after the call, and the query needs more of its rows"
+            raise wrong(symbol, f"{problem}. Query before the optimiser's step, or use `theory.query`.")
+        for sort in given:
+            if isinstance(sort, Sort) and self.changed(sort.name):
+                problem = f"has individuals that were changed after the call, and `{symbol.name}` needs them"
+                raise wrong(sort, f"{problem}. Query before they change, or use `theory.query`.")

@@ -48,7 +48,7 @@ def spread(rows: Table, at: Tuples, blank: float, *, dense: bool, gaps: bool = F
         return table.index_copy(0, flat_position(at.sizes, at.columns), values).unflatten(0, at.sizes)
 
     form = rows.form._replace(keyed=0 if dense else len(at.sizes))
-    table = replace(rows, form=form, cells=placed(rows.cells, blank))
+    table = replace(rows, form=form, cells=placed(rows.cells, blank), seen=())
     if rows.faulty is not None:
         table.faulty, table.given = placed(rows.faulty, gaps), placed(rows.given, blank)
     elif gaps:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import cheap_to_read, widest
+from nesy.kernels.basics import cheap_to_read, has_float64, widest
 from nesy.kernels.joins import SparseTable
 from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.planner.situation import Encoding, Form, holds_floats
@@ -22,6 +22,7 @@ class Table:
     given: Any = None  # `cells` before the wrong ones were replaced
     mild: bool = False  # no truth is so near 0 or 1 that float32 would blur its gradient
     infinite: bool = False  # a `Real` or a `Vector` in it is
+    seen: tuple[float, ...] = ()  # what validation read: the cells' sum, or their extremes
 
     @property
     def values(self) -> Tensor:
@@ -63,7 +64,17 @@ def typed(symbol: Symbol, tensor: Tensor, inputs: Inputs) -> Tensor:
         raise wrong(symbol, f"needs floats, but has the type {dtype}.")
     elif symbol.kind == "func" and dtype not in (torch.float32, torch.float64):
         tensor = tensor.to(torch.float32 if dtype.is_floating_point else _float_for(symbol, tensor, inputs))
-    return tensor if tensor.device == inputs.device else tensor.to(inputs.device)
+    if symbol.result is Numeric.REAL and tensor.dtype is torch.float64 and not has_float64(inputs.device):
+        _check_single(symbol, tensor, inputs.device)
+    return inputs.moved(tensor)
+
+
+def _check_single(symbol: Symbol, numbers: Tensor, device: torch.device) -> None:
+    """Rounding must not make whole numbers, such as timestamps, equal."""
+    blurred = numbers[(numbers.float() - numbers).abs() >= 1]
+    if len(blurred):
+        problem = f"holds {blurred[0]:.17g}, which float32 would round, and {device.type} has no float64"
+        raise wrong(symbol, f"{problem}. Subtract an offset, or convert it to float32 to accept that.")
 
 
 def finite(cells: Any) -> Any:

@@ -43,9 +43,17 @@ def all_within(tensor: Tensor, low: float, high: float) -> bool:
     return low <= least and most <= high
 
 
-def _surely_finite(tensor: Tensor) -> bool:
-    """Several times as fast as the extremes."""
-    return math.isfinite(tensor.detach().sum().item())
+def _total(tensor: Tensor) -> float:
+    """It shows that all cells are finite, several times as fast as the extremes."""
+    return tensor.detach().sum().item()
+
+
+def has_other_values(table: Table) -> bool:
+    """Whether validation would no longer read what it did."""
+    if len(table.seen) == 1:  # the order of a sum's terms depends on the number of threads
+        rounding = 8 * torch.finfo(table.values.dtype).eps * _total(table.values.abs())
+        return not abs(_total(table.values) - table.seen[0]) <= rounding
+    return bool(table.seen) and extremes(table.values) != table.seen
 
 
 def checked(symbol: Symbol, encoding: Encoding, tensor: Tensor, inputs: Inputs, checking: Checking) -> Table:
@@ -65,8 +73,10 @@ def checked(symbol: Symbol, encoding: Encoding, tensor: Tensor, inputs: Inputs, 
 
 def _members(form: Form, tensor: Tensor, low: int, size: int | None, checking: Checking) -> Table:
     high = 1 << 62 if size is None else low + size - 1
-    if checking.may_wait and all_within(tensor, low, high):
-        return Table(form, tensor)
+    if checking.may_wait:
+        least, most = seen = extremes(tensor)
+        if low <= least and most <= high:
+            return Table(form, tensor, seen=seen)
     cells = tensor.clamp(low, max(low, high))
     faulty = torch.ones_like(tensor, dtype=torch.bool) if size == 0 else cells != tensor
     return Table(form, cells, faulty, tensor)
@@ -74,8 +84,10 @@ def _members(form: Form, tensor: Tensor, low: int, size: int | None, checking: C
 
 def _numbers(form: Form, tensor: Tensor, vectors: bool, checking: Checking) -> Table:
     """A NaN would fail every comparison, and so drop tuples. Without a wait, it is left to do that."""
-    if not checking.may_wait or _surely_finite(tensor):
+    if not checking.may_wait:
         return Table(form, tensor)
+    if math.isfinite(total := _total(tensor)):
+        return Table(form, tensor, seen=(total,))
     nan, infinite = tensor.isnan(), bool(tensor.isinf().any())
     if not nan.any():
         return Table(form, tensor, infinite=infinite)
@@ -85,13 +97,13 @@ def _numbers(form: Form, tensor: Tensor, vectors: bool, checking: Checking) -> T
 def _if_sound(form: Form, tensor: Tensor) -> Table | None:
     """A pred's table, if one reduction shows that no cell is wrong."""
     if form.encoding not in TRUTH_RANGE and tensor.numel() > MILD_CELLS:
-        return Table(form, tensor) if _surely_finite(tensor) else None
+        return Table(form, tensor, seen=(total,)) if math.isfinite(total := _total(tensor)) else None
     least, most = extremes(tensor)
     low, high = TRUTH_RANGE.get(form.encoding, FINITE)
     if not (low <= least and most <= high):
         return None
     low, high = MILD_RANGE[form.encoding]
-    return Table(form, tensor, mild=low <= least and most <= high)
+    return Table(form, tensor, mild=low <= least and most <= high, seen=(least, most))
 
 
 def _truths(form: Form, tensor: Tensor, harmless: float, checking: Checking) -> Table:

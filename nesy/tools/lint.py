@@ -1,7 +1,6 @@
 """Warnings: text that is sound, and probably not what its author means."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
@@ -18,8 +17,6 @@ from nesy.logic.polarity import Occurrence, occurrences, only_raised
 from nesy.logic.symbols import FLOATS, Sort
 from nesy.logic.tree import TRUE, And, Atom, Formula, Quantifier, substitute
 from nesy.recursion import deep_recursion
-
-SILENCER = re.compile(r"#\s*nesy:\s*ignore\b")
 
 
 class Finding(NamedTuple):
@@ -41,7 +38,8 @@ def diagnostics(analysis: Analysis) -> list[Diagnostic]:
     if analysis.errors:
         return analysis.errors
     fuzzy = list(occurrences(axiom.formula for axiom in analysis.axioms.values()))
-    silenced = _silenced_lines(analysis)
+    own = (statement for statement in analysis.library.statements if statement.source is analysis.source)
+    silenced = {line for statement in own if statement.silenced for line in statement.lines}
     warnings = {
         place.diagnostic(message, remedy, "warning")
         for place, message, remedy in (
@@ -53,18 +51,6 @@ def diagnostics(analysis: Analysis) -> list[Diagnostic]:
         if place.source is analysis.source and place.line not in silenced
     }
     return sorted(warnings, key=lambda warning: (warning.line, warning.column))
-
-
-def _silenced_lines(analysis: Analysis) -> set[int]:
-    """A comment covers its whole statement, because `nesy fmt` may break the line that it ends."""
-    source, silenced = analysis.source, set[int]()
-    marked = {source.position(match.start())[0] for match in SILENCER.finditer(source.text)}
-    for statement in analysis.library.statements:
-        if statement.source is source:
-            lines = range(statement.line, source.position(statement.end)[0] + 1)
-            if not marked.isdisjoint(lines):
-                silenced.update(lines)
-    return silenced
 
 
 def _unused(analysis: Analysis) -> Iterator[Finding]:
