@@ -3,11 +3,29 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.oracle.numbers import TIE, Dual, Unstable, kink, largest, log_mean_exp, mp, power_mean, smallest
+from tests.oracle.numbers import (
+    TIE,
+    Dual,
+    Unstable,
+    exp,
+    kink,
+    largest,
+    log_mean_exp,
+    mp,
+    power_mean,
+    smallest,
+    undefined,
+)
 
 LEAST_FLOAT32 = 2.0**-126  # with all its digits
+
+
+def complement(a):
+    return 1 - a
+
+
 CONNECTIVES = {
-    "product": (lambda a, b: a * b, lambda a, b: a + b - a * b),
+    "product": (lambda a, b: a * b, lambda a, b: 1 - (1 - a) * (1 - b)),
     "lukasiewicz": (lambda a, b: largest(0, a + b - 1), lambda a, b: smallest(1, a + b)),
     "godel": (smallest, largest),
 }
@@ -28,7 +46,7 @@ def godel(a, b):
 
 
 IMPLICATIONS = {
-    "reichenbach": lambda a, b: 1 - a + a * b,
+    "reichenbach": lambda a, b: 1 - a * (1 - b),
     "goguen": goguen,
     "godel": godel,
     "kleene_dienes": lambda a, b: largest(1 - a, b),
@@ -49,7 +67,7 @@ class Fuzzy:
 
     conjunction: Callable
     disjunction: Callable
-    negation: Callable = lambda a: 1 - a
+    negation: Callable = complement
     implication: Callable | None = None
     forall: Callable = power_mean
     exists: Callable = power_mean
@@ -57,6 +75,18 @@ class Fuzzy:
     p_exists: float = 2
     p_sat: float = 2
     blur: float = TIE  # rounding decides the gradient of a mean below this
+    t_norm: bool = True  # whether it declares the laws of one
+
+    @property
+    def skips(self):
+        """Whether a network over pairs is spared the tuples that a crisp operand decides."""
+        return self.t_norm and self.negation is complement and not self.implication
+
+    def constant(self, holds):
+        return Dual(holds)
+
+    def truth(self, value):
+        return value
 
     def implies(self, a, b):
         return self.implication(a, b) if self.implication else self.disjunction(self.negation(a), b)
@@ -81,6 +111,16 @@ class Fuzzy:
 @dataclass
 class Logarithmic:
     alpha: float = 2
+    t_norm = skips = True
+
+    def constant(self, holds):
+        return Dual(0 if holds else -mp.inf)
+
+    def truth(self, value):
+        return exp(value) + undefined(value)
+
+    def conjunction(self, a, b):
+        return a + b
 
     def quantify(self, kind, logs, p, alpha):
         if kind == "forall":
@@ -95,8 +135,14 @@ class Logarithmic:
         return -sum(value * weight for value, weight in zip(values, weights, strict=True)) / sum(weights)
 
 
+class Probabilistic(Logarithmic):
+    """A value is the logarithm of the chance of the worlds in which a formula holds."""
+
+
 def meaning_of(name, implication=None, forall=None, exists=None, **settings):
     """From the name and the arguments of a built-in semantics."""
+    if name == "probability":
+        return Probabilistic()
     if name == "log":
         return Logarithmic(**settings)
     usual = "max" if name == "godel" else "pmean"

@@ -12,17 +12,18 @@ mp.dps = 120  # 1 − softmax of logits ±100 is 1e-87
 
 ZERO = 1e-100
 TIE = 1e-5
-NEGLIGIBLE = 1e-12
+CANCELLED = 1e-14
 
 
 class Unstable(Exception):
-    """The value jumps within rounding of these inputs, so no answer is wrong."""
+    """The value jumps within rounding of these inputs, or is drawn at random, so no answer is wrong."""
 
 
 class Dual:
-    def __init__(self, value, slopes=None):
+    def __init__(self, value, slopes=None, bulk=None):
         self.value = mp.mpf(value)
-        self.slopes = slopes or {}
+        self.slopes = slopes or {}  # by (table, position)
+        self.bulk = bulk or {}  # what each slope would be if none of its terms cancelled
 
     def __add__(self, other):
         other = dual(other)
@@ -69,25 +70,31 @@ def dual(number):
 
 def derived(value, *parts):
     """The chain rule. A part is an operand, with the derivative of `value` by it."""
-    slopes = {}
+    slopes, bulk = {}, {}
     for operand, partial in parts:
         if operand.slopes and (factor := float(partial)):
             for cell, slope in operand.slopes.items():
                 slopes[cell] = slopes.get(cell, 0.0) + factor * slope
-    return Dual(value, slopes)
+                bulk[cell] = bulk.get(cell, 0.0) + abs(factor) * operand.bulk.get(cell, 0.0)
+    return Dual(value, slopes, bulk)
 
 
 def kink(value, *operands):
     """A value with no derivative by whatever moves the operands."""
-    cells = (cell for x in operands for cell, slope in x.slopes.items() if not abs(slope) < NEGLIGIBLE)
+    cells = (
+        cell
+        for x in operands
+        for cell, slope in x.slopes.items()
+        if not abs(slope) <= CANCELLED * x.bulk.get(cell, 0.0)
+    )
     return Dual(value, dict.fromkeys(cells, math.nan))
 
 
 def largest(*numbers):
     numbers = [dual(number) for number in numbers]
     best = max(numbers, key=lambda x: x.value)
-    rivals = [x - best for x in numbers if best.value - x.value < TIE]
-    return Dual(best.value, best.slopes | kink(0, *rivals).slopes)
+    rivals = [x - best for x in numbers if best.value == x.value or best.value - x.value < TIE]
+    return Dual(best.value, best.slopes | kink(0, *rivals).slopes, best.bulk)
 
 
 def smallest(*numbers):
@@ -101,6 +108,29 @@ def exp(x):
 
 def log(x):
     return derived(mp.log(x.value), (x, 1 / x.value)) if x.value else kink(-mp.inf, x)
+
+
+def undefined(*logs):
+    """0, with no derivative by the cells that make any of these −∞. A logarithm has lost those."""
+    cells = (c for x in logs if x.value == -mp.inf for c, slope in x.slopes.items() if math.isnan(slope))
+    return Dual(0, dict.fromkeys(cells, math.nan))
+
+
+def log_complement(x):
+    """log(1 − exp x)"""
+    if not x.value:
+        return kink(-mp.inf, x)
+    rest = -mp.expm1(x.value)
+    value = mp.log(rest) if rest < 0.5 else mp.log1p(-mp.exp(x.value))
+    return derived(value, (x, -mp.exp(x.value) / rest)) + undefined(x)
+
+
+def log_sum(*logs):
+    """log Σ exp x"""
+    powers = [mp.exp(x.value) for x in logs]
+    total = mp.fsum(powers)
+    shares = [(x, power / total) for x, power in zip(logs, powers, strict=True) if power]
+    return derived(mp.log(total), *shares) + undefined(*logs)
 
 
 def length(vector):

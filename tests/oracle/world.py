@@ -12,7 +12,7 @@ class Fault(Exception):
     """An admitted tuple reads something wrong, so the call must raise."""
 
 
-class Missing(Fault):
+class Missing(Fault):  # SHIELDING: a plain `Fault`, and no `fills_missing`
     """A func's number is NaN. That does no harm where another crisp operand decides."""
 
 
@@ -85,17 +85,22 @@ class World:
             if not self.fills_missing:
                 raise Missing(f"{name}{at} is NaN")
             return Dual(0)
-        return Dual(value, {(name, at): 1.0})
+        return Dual(value, {(name, at): 1.0}, {(name, at): 1.0})
 
     def _checked(self, symbol, value):
         if symbol.kind == "pred" and not 0 <= value.value <= 1:
             raise Fault(f"{symbol.name} is {float(value)}")
         return self.member(value, symbol.result) if isinstance(symbol.result, Sort) else value
 
-    def gradient(self, number, name):
+    def saturates(self, rounding):
+        """Whether a truth that has been read is within rounding of 0 or 1."""
+        truths = (x.value for (symbol, _), x in self.known.items() if symbol.kind == "pred")
+        return any(min(truth, 1 - truth) < rounding for truth in truths)
+
+    def gradient(self, number, name, bulk=False):
         """Of `number`, by the table `name`."""
         gradient = np.zeros(self.tables[name].shape)
-        for (owner, at), slope in number.slopes.items():
+        for (owner, at), slope in (number.bulk if bulk else number.slopes).items():
             if owner == name:
                 gradient[at] = slope
         return gradient

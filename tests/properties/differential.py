@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -9,13 +10,23 @@ import torch
 
 import nesy
 from nesy.logic.symbols import Numeric, Sort
-from nesy.logic.tree import And, Implies, Or, walk
 from nesy.testing.generators.groundings import of_numbers
-from tests.oracle import Fault, Oracle
+from tests.oracle import Fault, Oracle, Reads
 from tests.oracle.numbers import dual
 
-# (values, gradients relative to their largest, gradients absolute)
-TOLERANCES = {torch.float64: (1e-7, 1e-6, 1e-9), torch.float32: (1e-4, 1e-3, 1e-6)}
+
+class Tolerance(NamedTuple):
+    value: float
+    gradient: float  # a share of the largest gradient by the same table
+    cancelled: float  # a share of the terms whose sum a gradient is
+    saturated: float  # a share of the value, if a truth or its complement rounds to 1
+    underflow: float
+
+
+TOLERANCES = {
+    torch.float64: Tolerance(1e-7, 1e-6, 1e-14, 1e-14, 1e-100),
+    torch.float32: Tolerance(1e-4, 1e-3, 1e-6, 1e-12, 1e-37),
+}
 
 
 def data_of(case):
@@ -43,12 +54,20 @@ def oracle_of(case, meaning):
     return Oracle(case.kb.declarations, data_of(case), meaning)
 
 
-def cells_read(case, oracle):
-    """Per table, a mask of the cells that the oracle's answer rests on."""
+def reads_of(case, oracle):
+    callables = {
+        name: len(case.kb.symbols[name].arguments) - (table.behind == "classifier")
+        for name, table in case.tables.items()
+        if table.behind or table.form == "formula"
+    }
+    return Reads(oracle, callables)
+
+
+def masks_of(case, cells):
+    """Per table, a mask of these cells, with whole rows of a softmax."""
     masks = {name: torch.zeros(table.values.shape, dtype=torch.bool) for name, table in case.tables.items()}
-    for symbol, members in oracle.reads:
-        table = case.tables.get(symbol.name)
-        if table and table.form != "formula":
+    for symbol, members in cells:
+        if table := case.tables.get(symbol.name):
             at = tuple(member - sort.low for member, sort in zip(members, symbol.arguments, strict=True))
             masks[symbol.name][at[:-1] if table.form == "softmax" else at] = True
     return masks
@@ -62,30 +81,19 @@ def rubbish(symbol):
 
 
 def spoil_unread_cells(case, oracle):
-    for name, read in cells_read(case, oracle).items():
+    for name, read in masks_of(case, reads_of(case, oracle).needed).items():
         if (bad := rubbish(case.kb.symbols[name])) is not None:
             case.tables[name].values[~read] = bad
 
 
-def may_skip_cells(case, name):
-    """A network over pairs is not run where a crisp operand decides, though the oracle reads it there."""
-    symbol, parts = (
-        case.kb.symbols[name],
-        walk(*(axiom.formula for axiom in case.kb.declarations.axioms.values())),
-    )
-    if symbol.kind != "pred" or not case.tables[name].behind or len(symbol.arguments) < 2:
-        return False
-    connectives = (part for part in parts if isinstance(part, And | Or | Implies) and not part.crisp)
-    return any(operand.crisp for connective in connectives for operand in connective.children)
-
-
 def spoil_one_read_cell(case, oracle, random):
+    reads = reads_of(case, oracle)
+    read = reads.admitted if oracle.shields else reads.at_least  # SHIELDING: the first
     cells = [
         (name, tuple(at))
-        for name, read in cells_read(case, oracle).items()
+        for name, mask in masks_of(case, read).items()
         if case.kb.symbols[name].kind != "rel" and case.kb.symbols[name].result is not Numeric.INT
-        if not may_skip_cells(case, name)
-        for at in read.nonzero().tolist()
+        for at in mask.nonzero().tolist()
     ]
     if cells:
         name, at = random.choice(cells)
@@ -99,16 +107,22 @@ def gradients(value, leaves):
     return dict(zip(leaves, found, strict=True))
 
 
+def allowance(wanted, name, oracle, dtype):
+    """For each cell, how far its gradient may be off. It is NaN where there is no gradient."""
+    tolerance, exact = TOLERANCES[dtype], oracle.world.gradient(wanted, name)
+    allowed = tolerance.gradient * np.abs(np.nan_to_num(exact)).max(initial=0) + tolerance.underflow
+    allowed += tolerance.cancelled * oracle.world.gradient(wanted, name, bulk=True)
+    if oracle.world.saturates(torch.finfo(dtype).eps):
+        allowed += tolerance.saturated * abs(float(wanted))
+    return np.where(np.isnan(exact), math.nan, allowed)
+
+
 def assert_gradients(value, leaves, wanted, oracle, dtype):
-    _, relative, absolute = TOLERANCES[dtype]
-    exact = {name: oracle.world.gradient(wanted, name) for name in leaves}
     for name, found in gradients(value, leaves).items():
         assert found.isfinite().all(), f"the gradient by {name} is not finite: {found}"
-        exists = ~np.isnan(exact[name])
-        allowed = relative * np.abs(exact[name][exists]).max(initial=0) + absolute
-        np.testing.assert_allclose(
-            found.detach().numpy()[exists], exact[name][exists], 0, allowed, err_msg=f"gradient by {name}"
-        )
+        exact, allowed = oracle.world.gradient(wanted, name), allowance(wanted, name, oracle, dtype)
+        wrong = np.abs(found.detach().numpy() - exact) > allowed
+        assert not wrong.any(), f"the gradient by {name} is {found.tolist()}, not {exact.tolist()}"
 
 
 def assert_agrees(theory, case, meaning, dtype=torch.float64):
@@ -121,8 +135,13 @@ def assert_agrees(theory, case, meaning, dtype=torch.float64):
             theory(**case.arguments(dtype))
             pytest.fail(f"no error, though {fault}")
         return None
-    result = theory(**case.arguments(dtype))
-    tolerance = TOLERANCES[dtype if case.leaves else torch.float32][0]
+    try:
+        result = theory(**case.arguments(dtype))
+    except nesy.GroundingError:
+        if oracle.may_raise():
+            return None
+        raise
+    tolerance = TOLERANCES[dtype if case.leaves else torch.float32].value
     close = partial(pytest.approx, rel=tolerance, abs=tolerance)
     for name, value in values.items():
         assert result.value[name].item() == close(float(value)), f"value of {name}"

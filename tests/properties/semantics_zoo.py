@@ -4,7 +4,7 @@ import torch
 
 from nesy.semantics import SEMANTICS, T_NORM_LAWS, Aggregator, Law, Product, Semantics
 from tests.oracle import Fuzzy, meaning_of
-from tests.oracle.meanings import CONNECTIVES
+from tests.oracle.meanings import CONNECTIVES, complement
 from tests.oracle.numbers import exp, log
 
 
@@ -71,7 +71,7 @@ def soft_maximum(numbers, p):
     return log(sum(exp(3 * x) for x in numbers) / len(numbers)) / 3
 
 
-def with_dual(conjunction, negation=lambda a: 1 - a, **rest):
+def with_dual(conjunction, negation=complement, **rest):
     return Fuzzy(conjunction, lambda a, b: negation(conjunction(negation(a), negation(b))), negation, **rest)
 
 
@@ -102,9 +102,9 @@ SWAPPED = [
 
 SUBCLASSES = [
     (Einstein(), with_dual(einstein)),
-    (Lopsided(), with_dual(lopsided)),
+    (Lopsided(), with_dual(lopsided, t_norm=False)),
     (Sugeno(), with_dual(lambda a, b: a * b, sugeno)),
-    (SquareNegation(), Fuzzy(*CONNECTIVES["product"], negation=lambda a: 1 - a * a)),
+    (SquareNegation(), Fuzzy(*CONNECTIVES["product"], negation=lambda a: 1 - a * a, t_norm=False)),
     (
         Product(forall=SoftMinimum(), exists=SoftMaximum()),
         Fuzzy(*CONNECTIVES["product"], forall=soft_maximum, exists=soft_maximum),

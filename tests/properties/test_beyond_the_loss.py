@@ -8,26 +8,22 @@ import pytest
 import torch
 
 import nesy
-from nesy.logic.tree import Apply, Atom, Quantifier, Var, walk
+from nesy.logic.groups import walk_with_bodies
+from nesy.logic.tree import Apply, Atom, Formula, Quantifier
 from nesy.testing.generators.groundings import random_groundings
-from tests.oracle import Fault, Logarithmic, Unstable
-from tests.oracle.numbers import Dual, dual, exp
+from tests.oracle import Fault, Unstable
+from tests.oracle.numbers import Dual, dual
 from tests.properties.differential import (
     assert_agrees,
     assert_gradients,
-    cells_read,
-    may_skip_cells,
+    masks_of,
     oracle_of,
+    reads_of,
 )
 from tests.properties.trials import FORMULAS, SEMANTICS, checked
 
 TRIALS = FORMULAS // 20
 WORST = 3
-
-
-def truth_of(oracle, formula, env):
-    value = oracle.value(formula, env)
-    return exp(value) if isinstance(oracle.meaning, Logarithmic) else value
 
 
 def outermost(oracle, formula):
@@ -53,7 +49,7 @@ def check_report(trial, result, oracle):
             assert finding.classically_true == pytest.approx(share)
         truths = {
             tuple(v.sort.member(member - v.sort.low) for v, member in env.items()): float(
-                truth_of(oracle, body, env)
+                oracle.truth(body, env)
             )
             for env in tuples
             if env and kind == "forall"
@@ -65,29 +61,26 @@ def check_report(trial, result, oracle):
 
 
 def queried(declarations):
-    """Each name that is a table of numbers, with its variables and what to evaluate."""
-    for name, definition in declarations.definitions.items():
-        yield name, definition.parameters, definition.body
-    for name, symbol in declarations.symbols.items():
-        if symbol.kind == "pred" and symbol.sorts == symbol.arguments:
-            variables = tuple(Var(f"v{at}", sort) for at, sort in enumerate(symbol.arguments))
-            yield name, variables, Atom(symbol, variables)
+    """The names of the tables of truths."""
+    yield from (name for name, each in declarations.definitions.items() if isinstance(each.body, Formula))
+    yield from (n for n, s in declarations.symbols.items() if s.kind == "pred" and s.sorts == s.arguments)
 
 
 def check_queries(trial, result, _):
-    for name, variables, formula in itertools.islice(queried(trial.case.kb.declarations), 3):
+    for name in itertools.islice(queried(trial.case.kb.declarations), 3):
         oracle = oracle_of(trial.case, trial.meaning)
-        members = [oracle.world.members(variable.sort) for variable in variables]
         try:
-            envs = (dict(zip(variables, each, strict=True)) for each in itertools.product(*members))
-            truths = [truth_of(oracle, formula, env) for env in envs]
+            shape, formula, _ = oracle.cells(name)
+            truths = oracle.query(name)
         except Fault:
             if trial.validate:
                 with pytest.raises(nesy.GroundingError):
                     result.query(name)
             continue
+        if oracle.may_raise(formula):
+            continue
         table = result.query(name)
-        assert table.shape == tuple(map(len, members))
+        assert table.shape == shape
         assert table.flatten().tolist() == pytest.approx([*map(float, truths)], abs=1e-4), name
         weights = torch.linspace(1, 2, len(truths))
         weighted = sum(
@@ -107,18 +100,19 @@ def check_export(trial, _, __):
 
 
 def check_callables(trial, _, oracle):
-    """It sees just the admitted tuples, unless it is in a guard or a classifier, or a sort is empty."""
-    parts = list(walk(*(axiom.formula for axiom in oracle.declarations.axioms.values())))
-    guards = walk(*(part.guard for part in parts if isinstance(part, Quantifier)))
+    """It sees just the tuples that it must, unless it is in a guard or a classifier, or a sort is empty."""
+    parts = walk_with_bodies(*(axiom.formula for axiom in oracle.declarations.axioms.values()))
+    guards = walk_with_bodies(*(part.guard for part in parts if hasattr(part, "guard")))
     in_guards = {part.symbol.name for part in guards if isinstance(part, Atom | Apply)}
-    read = cells_read(trial.case, oracle)
+    reads = reads_of(trial.case, oracle)
+    bounds = masks_of(trial.case, reads.at_least), masks_of(trial.case, reads.at_most)
     for name in trial.case.rows.keys() - in_guards:
-        given = len(trial.case.kb.symbols[name].arguments) - (trial.case.tables[name].behind == "classifier")
-        needed = {tuple(at[:given]) for at in read[name].nonzero().tolist()}
+        given = reads.callables[name]
+        least, most = ({tuple(at[:given]) for at in masks[name].nonzero().tolist()} for masks in bounds)
         seen = set(trial.case.rows[name])
         exact = all(trial.case.sizes.values()) and trial.case.tables[name].behind == "callable"
-        assert seen >= needed or may_skip_cells(trial.case, name), f"too few tuples for {name}"
-        assert seen <= needed or not exact, f"too many tuples for {name}"
+        assert seen >= least, f"too few tuples for {name}"
+        assert seen <= most or not exact, f"too many tuples for {name}"
 
 
 def check_later_calls(trial, _, __):
