@@ -28,11 +28,16 @@ class Cycles:
         """The def and those that it shares a cycle with, in the order written. Empty if it is on none."""
         return self._groups.get(name, [])
 
+    def inner_uses(self, name: str) -> list[Use]:
+        """Where a recursive def uses its own group."""
+        group = self.group(name)
+        return [use for use in self._uses[name] if self.group(use.name.value) is group]
+
     def check(self, statement: DefStatement) -> bool:
         """Whether a recursive def uses its group only positively. Reports where it does not."""
         name, sound = statement.name.value, True
-        for used, obstacle in self._uses[name]:
-            if obstacle and self.group(used.value) is self.group(name):
+        for used, obstacle in self.inner_uses(name):
+            if obstacle:
                 self.signature.faults.add(misuse(used, obstacle, [name, *self._way(used.value, statement)]))
                 sound = False
         return sound
@@ -40,7 +45,7 @@ class Cycles:
     def through(self, statement: DefStatement) -> str:
         """A cycle through a recursive def, as a message shows it."""
         name = statement.name.value
-        first = next(used for used in self._graph[name] if self.group(used) is self.group(name))
+        first = self.inner_uses(name)[0].name.value
         return _shown([name, *self._way(first, statement)])
 
     def _way(self, start: str, goal: DefStatement) -> list[str]:

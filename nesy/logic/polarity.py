@@ -3,8 +3,23 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from nesy.logic.symbols import Symbol
-from nesy.logic.tree import And, Atom, Formula, Iff, Implies, Not, Or, Quantifier, Var
+from nesy.logic.symbols import Recursion, Symbol
+from nesy.logic.tree import (
+    And,
+    Atom,
+    Formula,
+    Iff,
+    Implies,
+    LearnedCount,
+    Node,
+    Not,
+    Or,
+    Quantifier,
+    Soft,
+    Term,
+    Truth,
+    Var,
+)
 
 
 class Occurrence(NamedTuple):
@@ -15,7 +30,7 @@ class Occurrence(NamedTuple):
 
 
 def occurrences(axioms: Iterable[Formula]) -> Iterator[Occurrence]:
-    """The fuzzy subformulas. A shared one is entered only once for each direction."""
+    """The fuzzy subformulas, in recursive defs too. A shared one is entered once for each direction."""
     pending = [Occurrence(formula, raised=True) for formula in axioms]
     entered: set[tuple[Formula, bool]] = set()
     while pending:
@@ -49,10 +64,31 @@ def _parts(whole: Occurrence) -> list[Occurrence]:
             moves_all = (kind == "forall") == raised
             universal = universal.union(variables) if moves_all else universal.difference(variables)
             return [Occurrence(body, raised, (*given, guard), universal)]
+        case LearnedCount(operator, variables, guard, body):
+            ways = {"<": [not raised], ">": [raised]}.get(operator[0], [True, False])
+            return [Occurrence(body, way, (*given, guard), universal.difference(variables)) for way in ways]
+        case Soft():
+            return [Occurrence(atom, way, given) for atom in _trained(formula) for way in (True, False)]
+        case Atom(Symbol(recursion=Recursion(bodies)) as symbol, arguments):
+            parameters, body = bodies[symbol]
+            passed = zip(parameters, arguments, strict=True)
+            moved = frozenset(parameter for parameter, term in passed if term.free and term.free <= universal)
+            return [Occurrence(body, raised, (), moved)]
     return []
+
+
+def _trained(soft: Soft) -> list[Atom]:
+    """The pred atoms in its terms, outside their guards and conditions. Data decides which way they move."""
+    terms: list[Node] = [soft]
+    seen = set(terms)
+    for term in terms:
+        new = [child for child in term.children if isinstance(child, Term) and child not in seen]
+        seen.update(new)
+        terms += new
+    return [term.atom for term in terms if isinstance(term, Truth)]
 
 
 def only_raised(found: Iterable[Occurrence]) -> set[Symbol]:
     """The preds that the loss raises and never lowers."""
     moves = {(each.formula.symbol, each.raised) for each in found if isinstance(each.formula, Atom)}
-    return {pred for pred, _ in moves if (pred, False) not in moves}
+    return {pred for pred, _ in moves if (pred, False) not in moves and not pred.recursion}

@@ -13,6 +13,7 @@ from nesy.language.locating import locate
 from nesy.language.source import Source
 from nesy.language.tokens import Token
 from nesy.logic import tree
+from nesy.logic.groups import groups, walk_with_bodies
 from nesy.logic.polarity import Occurrence, occurrences, only_raised
 from nesy.logic.symbols import FLOATS, Sort
 from nesy.logic.tree import TRUE, And, Atom, Formula, Quantifier, substitute
@@ -54,7 +55,13 @@ def diagnostics(analysis: Analysis) -> list[Diagnostic]:
 
 
 def _unused(analysis: Analysis) -> Iterator[Finding]:
-    used = set(analysis.signature.references.values())
+    signature, cycles = analysis.signature, analysis.checker.expander.cycles
+    recursive = [name for name in analysis.definitions if cycles.group(name)]
+    inner = {use.name for name in recursive for use in cycles.inner_uses(name)}
+    used = {declaration for use, declaration in signature.references.items() if use not in inner}
+    # A group of recursive defs is used as a whole, and not by using itself.
+    leaders = {cycles.group(name)[0] for name in recursive if signature.statements[name].name in used}
+    used.update(signature.statements[name].name for name in recursive if cycles.group(name)[0] in leaders)
     for kind, name in _names(analysis):
         if name not in used and not name.value.startswith("_"):
             yield Finding(
@@ -75,11 +82,11 @@ def _without_gradient(analysis: Analysis) -> Iterator[Finding]:
     for statement in analysis.library.statements:
         if isinstance(statement, syntax.AxiomStatement):
             formula = analysis.axioms[statement.name.value].formula
-            if formula.crisp and any(map(_may_be_learned, tree.walk(formula))):
+            if formula.crisp and any(map(_may_be_learned, walk_with_bodies(formula))):
                 yield Finding(
                     statement.name,
                     f"{statement.name.cited} trains nothing: guards and comparisons have no gradient",
-                    "State a pred without a threshold, or compare through one, such as `above(Real, Real)`. "
+                    "Write a comparison as `soft(a <= b, width)`, or state a pred without a threshold. "
                     "If it only checks data, end the line with `# nesy: ignore`.",
                 )
 
@@ -91,11 +98,14 @@ def _may_be_learned(node: tree.Node) -> bool:
 
 
 def _empty_exists(analysis: Analysis, fuzzy: list[Occurrence]) -> Iterator[Finding]:
+    """In a recursive def, that is how a derivation is meant to end."""
+    used = groups(*(axiom.formula for axiom in analysis.axioms.values()))
+    recursive = set(tree.walk(*(body for group in used for _, body in group.bodies.values())))
     for node, raised, given, _ in fuzzy:
         if not (raised and isinstance(node, Quantifier) and node.kind == "exists") or node.guard is TRUE:
             continue
         witnessed = any(_witnesses(each, node) for each in _conjuncts(*given))
-        if not (witnessed or _solves_for_digits(node) or _facts_suffice(node)):
+        if not (witnessed or node in recursive or _solves_for_digits(node) or _facts_suffice(node)):
             yield Finding(
                 analysis.checker.quantifiers.written[node].keyword,
                 "this `exists` is false, with no gradient, wherever its guard admits no tuple",
@@ -135,6 +145,12 @@ def _conjuncts(*formulas: Formula) -> set[Formula]:
 
 def _witnesses(condition: Formula, exists: Formula) -> bool:
     """Whether the condition says that some tuple passes the guard of `exists`."""
+    match condition:
+        case tree.Compare(">" | "!=", tree.Total("count") as count, tree.Constant(0)) | tree.Compare(
+            ">=" | "==", tree.Total("count") as count, tree.Constant(1)
+        ):
+            assert isinstance(count.body, Formula)
+            condition = Quantifier("exists", count.variables, count.guard, count.body, None, None)
     match condition, exists:
         case Quantifier("exists", theirs, guard, body), Quantifier(variables=ours, guard=wanted):
             if [variable.sort for variable in theirs] == [variable.sort for variable in ours]:

@@ -20,6 +20,13 @@ def test_unused_names_of_every_kind():
     assert warnings(BALANCED + text) == [f"the {name} is never used" for name in unused]
 
 
+def test_recursive_defs_are_not_used_by_using_each_other():
+    text = BALANCED + "def d = e  def e = d or count(x in A: true) > 0"
+    unused = [f"the {name} is never used" for name in ("def `d`", "def `e`", "variable `x`")]
+    assert warnings(text) == unused
+    assert warnings(text + "  axiom a: e") == unused[2:]
+
+
 def test_the_same_formula_twice_does_not_make_a_variable_unused():
     text = "def d(x: A) = forall y in A: r(x, y)  axiom a: forall x, y in A: d(y) or d(x)"
     assert warnings(BALANCED + text) == []
@@ -32,6 +39,10 @@ def test_the_same_formula_twice_does_not_make_a_variable_unused():
         ("forall x in A where (exists z in A: r(z, x)): exists y in A where r(x, y): p(y)", True),
         ("forall x in A where (exists z in A: r(x, z)): exists y in A where r(x, y): p(y)", False),
         ("forall x in A: (exists z in A where r(x, z): true) -> exists y in A where r(x, y): p(y)", False),
+        ("forall x in A where count(z in A: r(x, z)) > 0: exists y in A where r(x, y): p(y)", False),
+        ("forall x in A where count(z in A: r(x, z)) >= 0: exists y in A where r(x, y): p(y)", True),
+        ("count(x in A: exists y in A where r(x, y): p(y)) > 1", True),
+        ("d(0)  def d(x: A) = p(x) or exists y in A where r(x, y): d(y)", False),
         ("forall x in A: not exists y in A where r(x, y): p(y)", False),
         ("exists y in A: p(y)", False),
         ("exists y in B where t(y): p(y)  sort B = 0..1  rel t(B) = {1}", False),
@@ -47,7 +58,21 @@ def test_an_exists_that_its_guard_may_leave_empty(formula, warned):
 
 @pytest.mark.parametrize(
     ("formula", "warned"),
-    [("q", True), ("not not q", True), ("q > 0.5 -> q", True), ("q -> q", False), ("q <-> true", False)],
+    [
+        ("q", True),
+        ("not not q", True),
+        ("q > 0.5 -> q", True),
+        ("q -> q", False),
+        ("q <-> true", False),
+        ("count(_k = 1: q) >= 1", True),
+        ("not 1 > count(_k = 1: q)", True),
+        ("q and count(_k = 1: q) < 1", False),
+        ("count(_k = 1: q) == 1", False),
+        ("q and soft(sum(_k = 1: q) < 0.5, 1)", False),
+        ("q and soft(if(q > 0.5, 1, 0) < 0.5, 1)", True),
+        ("d  def d = q or d", True),
+        ("q and not d  def d = e  def e = q or d", False),
+    ],
 )
 def test_a_pred_that_nothing_pushes_down(formula, warned):
     assert ["pushes `q` down" in each for each in warnings(f"pred q  axiom a: {formula}")] == [True] * warned
@@ -60,6 +85,9 @@ def test_a_pred_that_nothing_pushes_down(formula, warned):
         ("forall x in A: exists c in C: q(x, c)", False),
         ("forall x in A, c in C where label(x) == c: q(x, c)", False),
         ("forall c in C: exists x in A: q(x, c)", False),
+        ("forall x in A: count(c in C: q(x, c)) >= 1", False),
+        ("forall x in A, c in C: d(x, c)  def d(y: A, k: C) = q(y, k) or d(y + 1, k)", True),
+        ("forall x in A: exists c in C: d(x, c)  def d(y: A, k: C) = q(y, k) or d(y + 1, k)", False),
         ("forall x in A: close(x / 2, 1)", False),
         ("forall x in A, c in C where has(x, c): q(x, c)", True),
         ("not exists x in A, c in C: not q(x, c)", True),
@@ -78,6 +106,10 @@ def test_what_a_softmax_or_a_comparison_would_ground_needs_no_push_down(formula,
     [
         ("forall x in A: p(x) > 0.9", True),
         ("forall x, y in A where r(x, y): risk(x) >= risk(y)", True),
+        ("forall x, y in A where r(x, y): soft(risk(x) >= risk(y), 0.1)", False),
+        ("sum(x in A: p(x)) <= 3", True),
+        ("d(0)  def d(x: A) = p(x) > 0.5 or d(x + 1)", True),
+        ("count(x in A: r(x, x)) <= 3", False),
         ("forall x in A where risk(x) > 0: p(x)", False),
         ("forall x, y in A: r(x, y) -> r(y, x)", False),
     ],
