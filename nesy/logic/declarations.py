@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from nesy.logic.groups import groups
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Formula, Setting, Term, Var
 
@@ -38,3 +40,10 @@ class Declarations:
     symbols: Mapping[str, Symbol]
     definitions: Mapping[str, Definition]
     axioms: Mapping[str, Axiom]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        # With each group ahead of its users, pickle's stack stays as shallow as one body.
+        return groups(*(each.body for each in self.definitions.values() if each.body)), vars(self)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        vars(self).update(state[1])

@@ -5,6 +5,7 @@ import pytest
 from nesy.errors import KBError
 from nesy.knowledge import load, parse
 from nesy.language import limits
+from nesy.logic.groups import groups
 
 HEAD = "sort A  pred p(A)  pred a  func f(A): A  func g(A): A\n"
 NESTINGS = {
@@ -73,6 +74,11 @@ def test_a_cycle_of_definitions_may_be_long_and_its_error_is_short():
     assert len(copy.definitions["d7"].body.symbol.recursion.bodies) == 2001
     with pytest.raises(KBError, match=r": d2000 -> d0 -> d1 .{30,50} d1999 -> d2000\n"):
         parse(f"{HEAD} {cycle} def d2000(x: A) = not d0(x)")
+
+
+def test_the_longest_chain_of_recursive_definitions_pickles():
+    kb = pickle.loads(pickle.dumps(parse(HEAD + NESTINGS["groups backwards"](200))))
+    assert len(groups(kb.declarations.definitions["d0"].body)) == 200
 
 
 def test_the_number_of_bound_names():
