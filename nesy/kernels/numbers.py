@@ -5,6 +5,8 @@ import torch
 from torch import Tensor
 
 from nesy.kernels.basics import has_float64, widest
+from nesy.kernels.lengths import length, lengths_between
+from nesy.kernels.products import matmul
 
 
 def scalar(number: float, device: torch.device) -> Tensor:
@@ -32,7 +34,7 @@ def nonzero(divisor: Tensor) -> Tensor:
 
 
 def unit(vectors: Tensor) -> Tensor:
-    return vectors / nonzero(torch.linalg.vector_norm(vectors, dim=-1, keepdim=True))
+    return vectors / nonzero(length(vectors)).unsqueeze(-1)
 
 
 def _alike(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,13 +49,13 @@ def dot(a: Tensor, b: Tensor) -> Tensor:
 def all_dots(a: Tensor, b: Tensor) -> Tensor:
     """[..., m, d] and [..., n, d] give [..., m, n]."""
     a, b = _alike(a, b)
-    return a @ b.mT
+    return matmul(a, b.mT)
 
 
 def distance(a: Tensor, b: Tensor) -> Tensor:
-    return torch.linalg.vector_norm(a - b, dim=-1)
+    return length(a - b)
 
 
 def all_distances(a: Tensor, b: Tensor) -> Tensor:
     """As `all_dots`. A matrix product would be faster, but puts equal vectors some way apart."""
-    return torch.cdist(*_alike(a, b), compute_mode="donot_use_mm_for_euclid_dist")
+    return lengths_between(*_alike(a, b))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from nesy.kernels.basics import Dims
 from nesy.kernels.folds import sum_groups
+from nesy.kernels.products import matmul
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Ring:
     matmul: Callable[[Tensor, Tensor], Tensor] | None = None  # of matrices, or of batches of them
 
 
-SUMS = Ring(0.0, 1.0, torch.mul, torch.sum, sum_groups, torch.matmul)
+SUMS = Ring(0.0, 1.0, torch.mul, torch.sum, sum_groups, matmul)
 
 
 class Summation(Protocol):

@@ -16,6 +16,7 @@ from nesy.kernels.chunks import in_chunks
 from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp, log_sum_exp_groups
 from nesy.kernels.indexing import pick
 from nesy.kernels.literals import log
+from nesy.kernels.products import matmul
 from nesy.kernels.rings import SUMS, Ring, Summation
 
 MARGIN = 1e8  # of a sum over all that underflow can have taken from it
@@ -23,7 +24,7 @@ REDO_CELLS = 1 << 18
 
 
 def _precisions(factors: Sequence[Tensor], tuples: float) -> tuple[torch.dtype, ...]:
-    # On a GPU float32 would need a wait for its check, and its products may be set to round to TF32.
+    # On a GPU float32 would need a wait for its check.
     if cheap_to_read(factors[0]) and tuples < 1e12 and _float_type(factors, tuples) != torch.float64:
         return torch.float32, torch.float64
     return (widest(factors[0]),)
@@ -103,7 +104,7 @@ def log_of_products(summation: Summation, factors: Sequence[Tensor], alpha: floa
 def _log_matmul(a: Tensor, b: Tensor) -> Tensor:
     """Shifting each operand by its own peak fails where they peak at different indices."""
     peak_a, peak_b = finite_peak(a, (-1,)), finite_peak(b, (-2,))
-    sums = (a - peak_a).exp() @ (b - peak_b).exp()
+    sums = matmul((a - peak_a).exp(), (b - peak_b).exp())
     low = sums < _floor(sums, a.shape[-1])
     logs = log(sums.masked_fill(low, 0.0)) + peak_a + peak_b
     cells = (low & ((a > -math.inf).float() @ (b > -math.inf).float() > 0)).nonzero()
