@@ -22,11 +22,6 @@ def same_machine_everywhere(tmp_path_factory):
     torch.set_num_threads(threads)
 
 
-@pytest.fixture(autouse=True)
-def seed():
-    torch.manual_seed(0)
-
-
 @pytest.fixture(scope="session")
 def creatures(tmp_path_factory):
     return draw_creatures(tmp_path_factory.mktemp("creatures"), images_per_kind=4).folder
