@@ -1,6 +1,8 @@
+import struct
+
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 import nesy
 from flpn.data import draw_creatures, open_image, read_dataset
@@ -46,6 +48,67 @@ def test_a_turned_camera(tmp_path):
     np.testing.assert_allclose(upright.getpixel((16, 8)), RED, atol=3)
     assert open_image(Image.open(tmp_path / "turned.jpg")) == upright
     assert open_image(tmp_path / "turned.jpg", min_side=10).size == (16, 32)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_every_orientation_is_applied_once(tmp_path, suffix, orientation):
+    image = Image.frombytes("RGB", (3, 2), bytes(range(18)))
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    image.save(path := tmp_path / f"turned.{suffix}", exif=image.getexif())
+    for given in (path, Image.open(path), open_image(path)):
+        np.testing.assert_array_equal(open_image(given), ImageOps.exif_transpose(image))
+
+
+def exif_of(*tags):
+    entries = b"".join(struct.pack("<HHI4s", *tag) for tag in tags)
+    return b"Exif\0\0II*\0\x08\0\0\0" + struct.pack("<H", len(tags)) + entries + bytes(4)
+
+
+TURNED = (ExifTags.Base.Orientation, 3, 1, b"\6")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL")
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize(
+    ("exif", "size"),
+    [
+        pytest.param(
+            exif_of(TURNED, (ExifTags.Base.XResolution, 2, 3, b"72")), (4, 8), id="text for a number"
+        ),
+        pytest.param(exif_of(TURNED, (ExifTags.Base.Software, 3, 1, b"\1")), (4, 8), id="a number for text"),
+        pytest.param(exif_of(TURNED, (ExifTags.IFD.GPSInfo, 9, 1, b"\xff" * 4)), (4, 8), id="a wild offset"),
+        pytest.param(b"Exif\0\0nonsense", (8, 4), id="no tags at all"),
+    ],
+)
+def test_odd_tags_do_not_matter(tmp_path, suffix, exif, size):
+    filled("RGB", RED).save(path := tmp_path / f"odd.{suffix}", exif=exif)
+    assert open_image(path).size == open_image(Image.open(path)).size == size
+
+
+@pytest.mark.parametrize(
+    ("dtype", "black", "white"),
+    [
+        ("int32", 0, 255),
+        ("int32", 0, 2**30),
+        ("int32", -1024, 3071),
+        ("uint16", 0, 255),
+        ("uint16", 0, 1023),
+        ("uint16", 0, 4095),
+        ("uint16", 0, 65535),
+        ("float32", -1, 1),
+        ("float32", 0, 255),
+    ],
+)
+def test_a_tiff_shows_its_range_whatever_type_holds_it(tmp_path, dtype, black, white):
+    Image.fromarray(np.linspace(black, white, 6).astype(dtype)[None]).save(tmp_path / "ramp.tif")
+    shades = np.asarray(open_image(tmp_path / "ramp.tif"))[0, :, 0]
+    np.testing.assert_allclose(shades, np.linspace(0, 255, 6), atol=1)
+
+
+def test_a_pixel_that_is_not_finite_darkens_no_other():
+    image = Image.fromarray(np.array([[0.2, 1, np.inf, np.nan]], dtype=np.float32))
+    assert np.asarray(open_image(image))[0, :, 0].tolist() == [51, 255, 255, 0]
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])

@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
+from flpn.data.rgb import upright_rgb
 from flpn.errors import FlpnError
 
 # HEIC and the like are listed although Pillow needs a plugin for them: an error beats skipping a photograph.
@@ -74,28 +74,17 @@ def open_image(given: str | Path | Image.Image, min_side: int | None = None) -> 
     """
     try:
         if isinstance(given, Image.Image):
-            return _to_rgb(ImageOps.exif_transpose(given))
+            given.load()
+            return upright_rgb(given)
         with Image.open(given) as image:
             if min_side:
                 image.draft(None, (min_side, min_side))
             image.load()
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_rgb(image)
+            return upright_rgb(image)
     except Image.UnidentifiedImageError as error:
         raise FlpnError(
             f"{given}: this is not an image that Pillow can read. Convert or remove it."
         ) from error
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Exception as error:  # Pillow's decoders have no one error for a damaged file.
         cause = getattr(error, "strerror", None) or error
         raise FlpnError(f"{given}: cannot read this image: {cause}. Replace or remove it.") from error
-
-
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow's own conversion clips at 255, which turns a 16-bit picture white.
-        pixels = np.nan_to_num(np.asarray(image, dtype=np.float32))
-        white = 65535 if image.mode.startswith("I") else max(1.0, float(pixels.max()))
-        image = Image.fromarray((pixels * (255 / white)).round().clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
