@@ -5,6 +5,8 @@ from pathlib import Path
 from flpn.data.benchmark import read_benchmark
 from flpn.data.dataset import Dataset
 from flpn.data.folders import child, reading_data
+from flpn.data.matfile import ORIGIN
+from flpn.data.names import listing
 from flpn.data.own import read_own
 from flpn.errors import FlpnError
 
@@ -30,13 +32,19 @@ def read_dataset(
         return read_benchmark(root, splits_file, features)
     raise FlpnError(
         f"{root}: this folder has neither attributes.csv (your own data) nor {splits} (a benchmark)."
-        + _hint(root)
+        + _hint(root, splits)
     )
 
 
-def _hint(root: Path) -> str:
+def _hint(root: Path, splits: str) -> str:
+    if child(root, "att_splits.mat"):
+        return f" Copy {splits} here, or use --splits att_splits.mat."
+    if child(root, "res101.mat"):
+        return f" {ORIGIN}"
+    if below := sorted([*root.glob("*/att_splits.mat"), *root.glob("*/*/att_splits.mat")]):
+        return f" Name a folder that has it: {listing(str(file.parent) for file in below)}."
     if near := next((file for file in root.iterdir() if file.stem.casefold().startswith("attribute")), None):
         return f" If `{near.name}` is the table, save it as CSV, under the name attributes.csv."
     if (root.resolve().parent / "attributes.csv").is_file():
         return " The folder above has attributes.csv: name that one."
-    return ""
+    return f" {ORIGIN}"

@@ -8,6 +8,12 @@ from numpy.typing import NDArray
 from flpn.data.dataset import Indices
 from flpn.errors import FlpnError
 
+ORIGIN = (
+    "A benchmark's att_splits.mat and res101.mat are in the folder data/<NAME> of "
+    "http://datasets.d2.mpi-inf.mpg.de/xian/xlsa17.zip; FLO's are in cvpr18xian.zip beside it. "
+    "Copy them from there."
+)
+
 
 class MatFile:
     """Only the arrays named in `keys` are loaded."""
@@ -20,7 +26,7 @@ class MatFile:
             self._arrays = loadmat(path, variable_names=keys)
         except Exception as error:  # SciPy has no one error for a damaged file
             raise FlpnError(
-                f"{path}: cannot read this as a MATLAB file of version 7 or older: {error}"
+                f"{path}: cannot read this as a MATLAB file of version 7 or older ({error}). {ORIGIN}"
             ) from error
 
     def __contains__(self, key: str) -> bool:
@@ -28,7 +34,9 @@ class MatFile:
 
     def _array(self, key: str) -> np.ndarray:
         if key not in self:
-            raise FlpnError(f"{self.path}: there is no `{key}` in this file. Is it the right one, and whole?")
+            raise FlpnError(
+                f"{self.path}: there is no `{key}` in this file. Is it the right one, and whole? {ORIGIN}"
+            )
         return np.asarray(self._arrays[key])
 
     def _numbers(self, key: str) -> np.ndarray:
