@@ -30,6 +30,9 @@ class DefaultLayout(nn.Module):
     def forward_intermediates(self, pixels: Tensor, **options: Any) -> Any:
         return self.network.forward_intermediates(pixels.contiguous(), **options)
 
+    def forward_head(self, final: Tensor, **options: Any) -> Tensor:
+        return self.network.forward_head(final, **options)
+
 
 class PlainLoop:
     """A copy of a fit's model. Each network runs once a step, which is the best that LTNtorch can do."""

@@ -18,7 +18,6 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import torch
 import typer
-from accelerate import Accelerator, PartialState
 
 import flpn
 import nesy
@@ -29,6 +28,7 @@ from flpn.config import resolve
 from flpn.corpus import Corpus
 from flpn.data import Dataset, read_dataset
 from flpn.knowledge import assemble
+from flpn.processes import Processes, own_device
 from flpn.training.fit import Fit
 from flpn.training.splits import whole
 from flpn.vision.backbone import has_fast_bfloat16
@@ -97,10 +97,10 @@ def note(message: str) -> None:
 def fine_tuning(data: Dataset, count: int, scratch: Path, settings: dict[str, Any]) -> Iterator[Row]:
     note("Preparing to fine-tune.")
     sample, config = write_sample(data, count, scratch / "sample"), resolve(settings | FINE_TUNING)
-    accelerator = Accelerator(mixed_precision="no")
-    corpus = Corpus(sample, config, create_backbone(config).to(accelerator.device))
-    fit = Fit(corpus, assemble(config, sample), whole(sample), None, accelerator.device, config)
-    epochs = fit.train(accelerator, scratch)
+    processes = Processes(own_device())
+    corpus = Corpus(sample, config, create_backbone(config).to(processes.device))
+    fit = Fit(corpus, assemble(config, sample), whole(sample), None, processes.device, config)
+    epochs = fit.train(processes, scratch)
     log = next(epochs)
 
     plain = PlainLoop(fit, torch.arange(len(sample.class_names)) % MACROS)
@@ -163,7 +163,7 @@ def main(
     run: Annotated[Path | None, typer.Option(help="Predict with this run, not with untrained ones.")] = None,
 ) -> None:
     settings = {"backbone": backbone, "weights": weights, "image_size": image_size}
-    data, device = read_dataset(folder, features=False), PartialState().device
+    data, device = read_dataset(folder, features=False), own_device()
     count = BATCH * (steps or (3 if device.type == "cpu" else 100))
     hardware = torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} threads"
     print(f"{count} images on {device}: {hardware}, {'fast' if has_fast_bfloat16(device) else 'no'} bfloat16")

@@ -44,7 +44,7 @@ def show(renderable: object) -> None:
 def train(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Your own images, or a benchmark.")],
     out: Annotated[Path, option("RUN", "A new folder for the run.")],
-    backbone: Annotated[str | None, option("NAME", "A timm CNN or ViT. By default DINOv2-S.")] = None,
+    backbone: Annotated[str | None, option("NAME", "A timm model. By default DINOv2-S.")] = None,
     weights: Annotated[str | None, option("FILE", "The backbone's weights, or `random`.")] = None,
     finetune: Annotated[bool | None, flag("--finetune/--freeze", "Train the backbone too, or not.")] = None,
     recipe: Annotated[str | None, option("NAME", "default or paper.")] = None,
@@ -148,16 +148,18 @@ def plot(
 
 
 def _report(run: "flpn.Run", kept: bool = True) -> None:
-    from accelerate import PartialState
-
+    from flpn.processes import Processes
     from flpn.tables import training_table
 
-    if PartialState().is_main_process:
+    processes = Processes.join()
+    if processes.is_main:
         show(training_table(run.metrics))
+        if copies := run.metrics.get("copies_left_out"):
+            show(f"Test images left out as copies of training images: {copies:,}.")
         show(f"Backbone pretraining: {printable(run.metrics['pretraining'])}.")
         if kept:
             show(f"The run is in {printable(str(run.path))}.")
-    PartialState().destroy_process_group()
+    processes.leave()
 
 
 def _show_version(asked: bool) -> None:

@@ -37,6 +37,7 @@ class Config(BaseModel):
     backbone: str = "vit_small_patch14_dinov2.lvd142m"
     weights: str = "pretrained"  # or "random", or a file
     backbone_options: dict[str, bool | int | float | str] = {}
+    embedding: Literal["pooled", "last-stage"] = "pooled"
     image_size: PositiveInt = 224
     crop: float | None = Field(None, gt=0, le=1)  # by default the backbone's own
     finetune: bool = False

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from flpn import files
 from flpn.config import CONFIGS
 from flpn.data import Creatures, draw_creatures
 from flpn.progress import say
@@ -56,7 +57,8 @@ def run_demo(out: Path | None, images_per_kind: int = 40, **settings: Any) -> It
     """Without `out`, the data and the run are removed afterwards."""
     with TemporaryDirectory(prefix="flpn-demo-") as scratch:
         folder = out or Path(scratch)
-        creatures = draw_creatures(folder / "creatures", images_per_kind=images_per_kind)
+        with files.writing(folder):
+            creatures = draw_creatures(folder / "creatures", images_per_kind=images_per_kind)
         say("Drew the creatures. Training on the seen kinds.")
         yield Demo(
             train(creatures.folder, folder / "run", config=CONFIGS / "demo.toml", **settings), creatures

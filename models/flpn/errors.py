@@ -15,3 +15,11 @@ class FlpnError(NesyError):
 
 class OptionError(FlpnError):
     """The call is wrong: a setting is unknown or out of range."""
+
+
+class ReadError(FlpnError):
+    """A file is missing or damaged. Whoever knows what it was for adds the remedy."""
+
+
+class WriteError(FlpnError):
+    """A file could not be written, as on a full disk."""

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,7 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
-from flpn.errors import FlpnError
+from flpn.errors import ReadError, WriteError
 
 
 def cache_folder() -> Path:
@@ -28,9 +29,21 @@ def digest(content: bytes | str) -> str:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, SafetensorError) as error:
+        cause = getattr(error, "strerror", None) or error
+        other = "set FLPN_CACHE to another" if path.is_relative_to(cache_folder()) else "choose another"
+        raise WriteError(
+            f"{path}: cannot write it: {cause}. Free some space there if the disk is full, or {other} place."
+        ) from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A file to write to, which takes the place of `path` once it is whole and on the disk."""
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         # A folder also holds the writer's own temporary files, so that they can be cleared after a kill.
         with TemporaryDirectory(".partial", f".{path.name}.", path.parent) as folder:
@@ -39,8 +52,6 @@ def replacing(path: Path) -> Iterator[Path]:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
             partial.replace(path)
-    except (OSError, SafetensorError) as error:
-        raise FlpnError(f"{path}: cannot write it: {getattr(error, 'strerror', None) or error}") from error
 
 
 def remove_partial_files(folder: Path) -> None:
@@ -60,11 +71,17 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: dict[str, str] | None = None) -> None:
     with replacing(path) as partial:
-        plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+        plain = _unshared({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()})
         partial.touch()
         usual_mode = partial.stat().st_mode  # safetensors would shut out the rest of the user's group
         safetensors.torch.save_file(plain, partial, notes)
         partial.chmod(usual_mode)
+
+
+def _unshared(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """safetensors refuses a weight that has two names."""
+    uses = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
+    return {name: x.clone() if uses[x.untyped_storage().data_ptr()] > 1 else x for name, x in tensors.items()}
 
 
 @contextmanager
@@ -72,7 +89,7 @@ def reading(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, SafetensorError) as error:
-        raise FlpnError(f"{path}: cannot read it: {error}") from error
+        raise ReadError(f"{path}: cannot read it: {str(error).rstrip('.')}.") from error
 
 
 def read_json(path: Path) -> Any:

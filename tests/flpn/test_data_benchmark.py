@@ -161,3 +161,22 @@ def test_bundled_knowledge_bases(name, classes, macroclasses, th_sim):
     assert kb.params["th_sim"] == th_sim
     assert kb.axioms == nesy.load("flpn").axioms
     kb.compile("log")
+
+
+@pytest.mark.parametrize(
+    ("present", "splits", "remedy"),
+    [
+        ([], "att_splits.mat", "xlsa17.zip"),
+        (["att_splits.mat"], "att_splits.mat", "res101.mat is missing.*xlsa17.zip"),
+        (["res101.mat"], "att_splits.mat", "xlsa17.zip"),
+        (["res101.mat", "sent_splits.mat"], "att_splits.mat", "xlsa17.zip"),
+        (["res101.mat", "att_splits.mat"], "sent_splits.mat", "--splits att_splits.mat"),
+        (["data/CUB/att_splits.mat"], "att_splits.mat", "Name a folder that has it: .*CUB"),
+    ],
+)
+def test_a_missing_mat_file_is_traced_to_its_source(tmp_path, present, splits, remedy):
+    for name in present:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        savemat(tmp_path / name, {"att": np.eye(3)})
+    with pytest.raises(FlpnError, match=remedy):
+        read_dataset(tmp_path, splits=splits)

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 from functools import cache
@@ -64,7 +65,8 @@ def test_no_finished_epoch_is_lost(data, unbroken, tmp_path, mishap, code):
     run = tmp_path / "run"
     assert finish(start(data, run, tmp_path / "cache", mishap=mishap)) == [code]
     if code == REFUSED:
-        assert "checkpoint-model.safetensors: cannot write it" in (tmp_path / "run.error").read_text()
+        said = (tmp_path / "run.error").read_text()
+        assert re.search(r"checkpoint-model.safetensors: cannot write it.*Free some space.*--resume", said)
     (first_epoch,) = logged(run)
     assert finish(start(data, run, tmp_path / "cache", resume=True)) == [0]
     assert logged(run)[0] == first_epoch  # its seconds too, so it was not run again

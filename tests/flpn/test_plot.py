@@ -1,5 +1,6 @@
 import re
 import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -83,3 +84,14 @@ def test_a_run_whose_data_is_gone_keeps_its_scores_and_training(runs, tmp_path):
     assert "shown without test images" in without.text
     assert "confusions" in Page(tmp_path / "with.html").values("id")
     assert not (tmp_path / "never.html").exists()
+
+
+def test_control_characters_in_names_are_shown_as_escapes(runs, tmp_path):
+    run = flpn.load(shutil.copytree(runs[0].path, tmp_path / "run\x07"))
+    evaluation = run.evaluate()
+    names = tuple(f"\x1b[31m\x00\u202e{name}\u200c_" for name in evaluation.class_names)
+    run.evaluate = lambda _: replace(evaluation, class_names=names)
+    write_page([run], tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert {c for c in page if not c.isprintable()} == {"\n", "\u200c"}  # Persian spelling needs the latter
+    assert "\\x1b[31m\\x00\\u202eimp" in page

@@ -2,11 +2,14 @@ import socket
 
 import pytest
 import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState, GradientState, PartialState
 from safetensors.torch import load_file
 
 import flpn
 from flpn.data import draw_creatures
 from tests.flpn.children import finish, start
+from tests.flpn.outcomes import learned
 
 # Unlike Adam, SGD keeps the scale of a gradient. With these thresholds every guard admits some tuples.
 SETTINGS = {
@@ -62,3 +65,13 @@ def test_two_processes_train_as_one_with_the_joined_batch(data, tmp_path, settin
         torch.cat([(own[k].float() - x.float()).flatten() for k, x in before.items()]) for own in after
     )
     assert (together - alone).norm() < 1e-2 * alone.norm()
+
+
+def test_the_callers_accelerator_is_left_alone_before_and_after(run, train, request):
+    request.addfinalizer(lambda: AcceleratorState._reset_state(reset_partial_state=True))
+    request.addfinalizer(GradientState._reset_state)
+    run.evaluate()
+    assert not PartialState._shared_state
+    own = Accelerator(mixed_precision="bf16", gradient_accumulation_steps=4)
+    assert learned(train()) == learned(run)
+    assert (own.mixed_precision, own.gradient_accumulation_steps) == ("bf16", 4)

@@ -4,10 +4,13 @@ import json
 import shutil
 
 import pytest
+import torch
+from safetensors.torch import save
 
 import flpn
 import nesy
 from flpn.errors import FlpnError
+from flpn.model.network import Network
 from tests.flpn.outcomes import learned, swap_contents
 
 
@@ -64,3 +67,50 @@ def test_a_new_comment_does_not_stop_a_run_from_resuming(run, train, copy_of_cre
     unfinished = shutil.copytree(run.path, tmp_path / "run")
     (unfinished / "metrics.json").unlink()
     assert learned(train(copy_of_creatures, out=unfinished, resume=True)) == learned(run)
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "model.json", "trained.json", "metrics.json"])
+def test_a_file_that_is_cut_short_is_refused_with_a_remedy_that_works(run, train, tmp_path, name):
+    out = shutil.copytree(run.path, tmp_path / "run")
+    (out / name).write_bytes((out / name).read_bytes()[:-20])
+    with pytest.raises(FlpnError, match=rf"{name}: cannot read it.*delete .*metrics\.json.*--resume"):
+        train(out=out, resume=True)
+    (out / "metrics.json").unlink()
+    assert learned(train(out=out, resume=True)) == learned(run)
+
+
+@pytest.mark.parametrize("kept", [-20, None], ids=["cut short", "of another network"])
+def test_a_damaged_checkpoint_is_refused_with_a_remedy_that_works(run, train, tmp_path, kept):
+    out = shutil.copytree(run.path, tmp_path / "run")
+    (out / "metrics.json").unlink()
+    checkpoint = out / "checkpoint-model.safetensors"
+    checkpoint.write_bytes(save({"network/other": torch.zeros(9)}, {"format": "1", "log": "[]"})[:kept])
+    with pytest.raises(
+        FlpnError, match=r"checkpoint-model.*Delete it, and give the same command with --resume"
+    ):
+        train(out=out, resume=True)
+    checkpoint.unlink()
+    assert learned(train(out=out, resume=True)) == learned(run)
+
+
+@pytest.mark.parametrize("name", ["cut.safetensors", "cut.pt"])
+def test_a_file_of_weights_that_is_cut_short_is_named(train, tmp_path, name):
+    (tmp_path / name).write_bytes(b"\x80")
+    with pytest.raises(FlpnError, match=f"{name}: .*download it again"):
+        train(weights=tmp_path / name)
+
+
+def test_a_cache_that_cannot_be_written_is_refused_with_a_remedy_that_works(run, train, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FLPN_CACHE", str(tmp_path / "file"))
+        with pytest.raises(FlpnError, match=r"set FLPN_CACHE to another place.*--resume"):
+            train(out=tmp_path / "run")
+    assert learned(train(out=tmp_path / "run", resume=True)) == learned(run)
+
+
+def test_scores_that_are_no_numbers_are_never_saved(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(Network, "handicap", lambda _, rows, seen: torch.full([len(rows)], torch.nan))
+    with pytest.raises(FlpnError, match="scores of `fold-1` are not finite"):
+        train(out=tmp_path / "run", epochs=0)
+    assert not (tmp_path / "run/model.json").exists()

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from scipy.io import savemat
 
 import nesy
@@ -31,7 +32,7 @@ def test_an_unseen_classs_attributes_change_no_weight(run, train, copy_of_creatu
 def test_test_images_choose_nothing(run, train, copy_of_creatures):
     data = read_dataset(copy_of_creatures)
     for index in [*data.test_seen, *data.test_unseen]:
-        shutil.copy(data.images[data.train[0]], data.images[index])
+        Image.new("RGB", (64, 64), "red").save(data.images[index])
     spoilt = train(copy_of_creatures)
     assert spoilt.metrics["T1"] != run.metrics["T1"]
     assert learned(spoilt) == learned(run)
@@ -114,6 +115,7 @@ def test_a_benchmarks_features_train_without_attention(train, tmp_path):
     att, labels = random.random((4, 20)), np.arange(200) % 20
     features = random.normal(size=(16, 4)) @ (att[:, labels] - 0.5) + 0.01 * random.normal(size=(16, 200))
     seen = np.flatnonzero(labels < 16) + 1
+    features[:, 0] = features[:, 40]  # a benchmark's protocol keeps a copy of a training image
     places = {
         "trainval_loc": seen[32:],
         "test_seen_loc": seen[:32],
@@ -129,6 +131,7 @@ def test_a_benchmarks_features_train_without_attention(train, tmp_path):
     run = train(tmp_path)
     assert run.axioms == ("class", "masked", "simil", "dissimil")
     assert run.evaluate().metrics()["T1"] == run.metrics["T1"] > 90
+    assert (len(run.evaluate().labels), run.metrics["copies_left_out"]) == (72, 0)
     with pytest.raises(FlpnError, match="cannot read images"):
         run.predict(tmp_path)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from flpn.data.dataset import Dataset, Indices
 from flpn.data.folders import child, extras
 from flpn.data.images import find_images
-from flpn.data.matfile import MatFile
+from flpn.data.matfile import ORIGIN, MatFile
 from flpn.data.names import Names, listing, require_distinct
 from flpn.data.paths import ImageIndex, path_parts
 from flpn.errors import FlpnError
@@ -25,9 +25,7 @@ def read_benchmark(root: Path, splits_file: Path, features: bool | None) -> Data
     splits = MatFile(splits_file, "att", "original_att", "allclasses_names", *SPLITS)
     listing_file = child(root, "res101.mat")
     if listing_file is None:
-        raise FlpnError(
-            f"{root}: res101.mat is missing. It comes with {splits_file.name}, and gives each image's class."
-        )
+        raise FlpnError(f"{root}: res101.mat is missing. It gives each image's class. {ORIGIN}")
     listed = MatFile(listing_file, "labels", "image_files")
     attributes = _attributes(splits)
     class_names = _class_names(splits, len(attributes))
@@ -57,6 +55,7 @@ def read_benchmark(root: Path, splits_file: Path, features: bool | None) -> Data
         features=None if images else _features(listing_file, len(labels), recorded if not features else []),
         unlabelled=unlabelled,
         kb_files=kb_files,
+        is_benchmark=True,
     )
 
 

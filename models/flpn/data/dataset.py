@@ -29,6 +29,7 @@ class Dataset:
     features: NDArray[np.float32] | None = None  # [N, width]
     unlabelled: tuple[Path, ...] = ()
     kb_files: tuple[Path, ...] = ()
+    is_benchmark: bool = False  # its test images are fixed by a published protocol
 
     @property
     def kb(self) -> Path | None:

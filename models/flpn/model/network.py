@@ -59,9 +59,7 @@ class Network(nn.Module):
             self.closed_form = ClosedForm(shape.choice, shape.widths.stages, shape.seen, shape.attributes)
         width = self.closed_form.width if self.closed_form else shape.widths.embedding
         hidden = 0 if config.score == "dot" else config.hidden
-        self.prototypes = Prototypes(
-            shape.attributes, shape.macroclasses, hidden, width, shape.widths.embedding
-        )
+        self.prototypes = Prototypes(shape.attributes, shape.macroclasses, hidden, width, shape.widths.local)
         self.attention = AttributeAttention(shape.widths.cell, shape.attributes) if shape.attention else None
         if self.closed_form:
             nn.init.zeros_(self.prototypes.class_head.weight)
@@ -91,7 +89,7 @@ class Network(nn.Module):
             nothing = embedding.new_empty(len(embedding), 0, 0)
             return Percept(embedding, nothing, nothing)
         cells = coarsen(features.cells, self.config.grid if grid is None else grid).float()
-        return Percept(embedding, self.attention(cells), cells[..., -self.shape.widths.embedding :])
+        return Percept(embedding, self.attention(cells), cells[..., -self.shape.widths.local :])
 
     def class_prototypes(self, rows: Tensor, residual: float = 1.0) -> Tensor:
         codes = self.code(rows)

@@ -1,5 +1,6 @@
 """Gather each run's figures, and fill the page with them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -19,6 +20,10 @@ from flpn.runs import Run
 from flpn.scores import Evaluation
 
 SIDES = {"unseen": False, "seen": True}
+# Controls, marks that reorder the text around them, and what UTF-8 or HTML cannot hold.
+UNSHOWABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]"
+)
 
 
 @dataclass
@@ -58,18 +63,27 @@ def write_page(runs: Sequence[Run], out: str | Path, data: str | Path | None = N
             say(f"{column.name}: plotting without test images. {error}")
         _add_figures(column)
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
     )
+    environment.filters["visible"] = _visible
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     page = template.render(
         columns=columns,
         axioms=axiom_charts([run.log for run in runs]),
         calibration=calibration_charts([column.evaluation for column in columns]),
     )
-    try:
-        write_text(Path(out), page)
-    except FlpnError as error:
-        raise FlpnError(f"{error}. Choose another file with --out.") from error
+    write_text(Path(out), page)
+
+
+def _visible(value: object) -> object:
+    """Text with escapes for what a page cannot show. The template's own markup passes."""
+    if not isinstance(value, str) or hasattr(value, "__html__"):
+        return value
+    return UNSHOWABLE.sub(lambda found: ascii(found[0])[1:-1], value)
 
 
 def _add_figures(column: Column) -> None:

@@ -1,14 +1,17 @@
 """Format 1 of a run: the names of its files, and what the JSON ones hold."""
 
+import shlex
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError
+import timm
+from pydantic import BaseModel, ValidationError, model_validator
 
 from flpn import files
 from flpn.config import Config
-from flpn.errors import FlpnError
+from flpn.errors import FlpnError, ReadError
 from flpn.model.network import Blend, Shape
+from flpn.vision.probe import Probe
 
 FORMAT = 1
 BEGUN = "run.json"
@@ -31,7 +34,7 @@ class Record(BaseModel):
             return cls.model_validate(content)
         except ValidationError as error:
             first = error.errors()[0]
-            raise FlpnError(
+            raise ReadError(
                 f"{path}: `{'.'.join(map(str, first['loc']))}` is damaged. {first['msg']}."
             ) from None
 
@@ -46,6 +49,38 @@ class Begun(Record):
     fingerprints: dict[str, str]
     axioms: tuple[str, ...]
     versions: dict[str, str]
+    probe: Probe | None = None  # of the backbone before training
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return super().read(path)
+        except ReadError as error:
+            raise FlpnError(
+                f"{error} Restore it from a copy, or train a new run in another folder."
+            ) from error
+
+    @model_validator(mode="before")
+    @classmethod
+    def _older_runs_keep_their_embedding(cls, content: Any) -> Any:
+        match content:
+            case {"config": dict(config), "options": dict(options)} if "embedding" not in config:
+                older = {"embedding": "last-stage"}
+                return content | {"config": config | older, "options": options | older}
+        return content
+
+    def mismatch(self) -> str:
+        """What to say when the backbone no longer gives the features that the run knows."""
+        then, name = self.versions.get("timm", ""), self.config.backbone
+        if then == timm.__version__:
+            return (
+                f"`{name}` is not as it was in training, though timm is still {then}. "
+                "Restore the run from a copy, or train a new one."
+            )
+        return (
+            f"`{name}` works otherwise in timm {timm.__version__} than in {then}, which trained this run. "
+            f"Install that with `pip install {shlex.quote(f'timm=={then}')}`, or train a new run."
+        )
 
 
 class Model(Record):
@@ -53,6 +88,15 @@ class Model(Record):
     blend: Blend
     gamma: float
     params: dict[str, float]
+    probe: Probe | None = None  # of the backbone as it is saved
+
+    @model_validator(mode="before")
+    @classmethod
+    def _older_cells_end_in_the_embedding(cls, content: Any) -> Any:
+        match content:
+            case {"shape": {"widths": [[*_, last] as stages, cell]} as shape}:
+                return content | {"shape": shape | {"widths": [stages, cell, last]}}
+        return content
 
 
 class Classes(Record):
@@ -63,9 +107,10 @@ class Classes(Record):
 
 
 class Trained(Record):
-    images: list[str]  # by the digests of their contents
+    images: list[str] = []  # by the digests of their bytes
+    pictures: list[str] | None = None  # by those of their pixels
 
 
-def trained_images(run: Path) -> frozenset[str]:
+def trained(run: Path) -> Trained:
     """The file is optional in format 1."""
-    return frozenset(Trained.read(run / TRAINED).images if (run / TRAINED).exists() else ())
+    return Trained.read(run / TRAINED) if (run / TRAINED).exists() else Trained()

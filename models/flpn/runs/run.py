@@ -2,7 +2,8 @@
 
 import math
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -12,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate import PartialState
 from PIL.Image import Image
 from torch import Tensor
 from torchvision.transforms.v2.functional import to_pil_image
@@ -23,15 +23,17 @@ from flpn.data import read_classes
 from flpn.data.images import Images, gather_images
 from flpn.data.names import Names
 from flpn.data.tables import attribute_order, require_same_scale
-from flpn.errors import FlpnError
+from flpn.errors import FlpnError, ReadError
 from flpn.model.attention import pool
 from flpn.model.network import Network
+from flpn.processes import own_device
 from flpn.runs import records
 from flpn.runs.held_out import held_out
 from flpn.runs.predictions import Candidates, Prediction, salience
 from flpn.scores import Evaluation, Floats
 from flpn.seeds import seeded
 from flpn.vision.pixels import Pixels
+from flpn.vision.probe import Probe
 from flpn.vision.sources import in_batches
 from flpn.vision.weights import create_backbone
 
@@ -55,15 +57,15 @@ class Run:
         self.path = path
         self._begun = records.Begun.read(path / records.BEGUN)
         if not (path / records.METRICS).is_file():
-            command = shlex.join(["flpn", "train", self._begun.data, "--out", str(path), "--resume"])
-            raise FlpnError(f"{path}: this run is not finished. Go on with it with `{command}`.")
-        self._model = records.Model.read(path / records.MODEL)
-        classes = records.Classes.read(path / records.CLASSES)
+            raise FlpnError(f"{path}: this run is not finished. Go on with it with `{self._resuming}`.")
+        with self._reading():
+            self._model = records.Model.read(path / records.MODEL)
+            classes = records.Classes.read(path / records.CLASSES)
+            self.metrics: dict[str, Any] = files.read_json(path / records.METRICS)
+            self.log: list[dict[str, Any]] = files.read_json(path / records.LOG)
         self.config, self.axioms = self._begun.config, self._begun.axioms
         self.gamma, self.params = self._model.gamma, self._model.params
         self.has_attention = self._model.shape.attention
-        self.metrics: dict[str, Any] = files.read_json(path / records.METRICS)
-        self.log: list[dict[str, Any]] = files.read_json(path / records.LOG)
         self.class_names, self.attribute_names = classes.names, classes.attribute_names
         self.seen, self.attributes = np.array(classes.seen), np.array(classes.attributes, dtype=np.float32)
         self._classes = Names(self.class_names, "a class")
@@ -77,11 +79,40 @@ class Run:
         backbone = create_backbone(self.config, load_weights=False) if shape.widths.cell else None
         with seeded(self.config.seed):
             network = Network(self.config, shape, backbone)
+        with self._reading():
+            weights, _ = files.read_tensors(path)
         try:
-            network.load_state_dict(files.read_tensors(path)[0])
+            network.load_state_dict(weights)
         except RuntimeError as error:
-            raise FlpnError(f"{path}: these weights do not fit the run's configuration.") from error
-        return network.requires_grad_(False).to(PartialState().device)
+            raise FlpnError(f"{path}: these weights do not fit. {self._begun.mismatch()}") from error
+        if backbone:
+            now, then = Probe.of(backbone), self._model.probe
+            if now.widths != shape.widths or (then and not then.agrees_with(now)):
+                raise FlpnError(f"{self.path}: {self._begun.mismatch()}")
+        return network.requires_grad_(False).to(own_device())
+
+    def check(self) -> None:
+        """Reads the files that are otherwise read on first use."""
+        _ = self.network, self._trained
+
+    @cached_property
+    def _trained(self) -> records.Trained:
+        with self._reading():
+            return records.trained(self.path)
+
+    @property
+    def _resuming(self) -> str:
+        return shlex.join(["flpn", "train", self._begun.data, "--out", str(self.path), "--resume"])
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except ReadError as error:
+            raise ReadError(
+                f"{error} Restore it from a copy. Or delete {self.path / records.METRICS}, and train "
+                f"the run again with `{self._resuming}`."
+            ) from error
 
     def predict(self, images: Images, classes: str | Path | None = None, top: int = 3) -> list[Prediction]:
         """The `top` classes of each image or folder of images. Rows of the CSV file `classes` add classes."""
@@ -117,7 +148,7 @@ class Run:
         columns = attribute_order(self.attribute_names, whole.attribute_names, whole.root)
         candidates = self._candidates(whole.class_names, whole.attributes[:, columns])
         require_same_scale(candidates.names, candidates.attributes, self.attributes, whole.root)
-        test = held_out(Corpus(whole, config, backbone), records.trained_images(self.path))
+        test = held_out(Corpus(whole, config, backbone), self._begun, self._trained)
         source = test.source(cells=bool(self._model.blend.evidence))
         embeddings, gates = self.network.observe(source, torch.arange(len(test.labels)))
         return Evaluation(

@@ -3,17 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-import torch
-from accelerate import Accelerator
-from accelerate.utils import DistributedDataParallelKwargs
-
 from flpn import progress
 from flpn.config import Config, read_options, resolve
 from flpn.corpus import Corpus, read_data
 from flpn.data import Dataset
-from flpn.errors import FlpnError
+from flpn.data.names import listing
+from flpn.errors import FlpnError, WriteError
 from flpn.knowledge import assemble
+from flpn.processes import Processes
 from flpn.runs import Run, load
+from flpn.training import splits
 from flpn.training.experiment import Experiment
 from flpn.training.folder import RunFolder
 from flpn.vision.weights import create_backbone
@@ -35,12 +34,9 @@ def train(
 
         run = flpn.train("birds", "runs/birds", semantics="log", without=["simil"])
     """
-    parallel = DistributedDataParallelKwargs(find_unused_parameters=True)
-    on_cpu = not torch.accelerator.is_available()  # unless told, accelerate joins no processes on a CPU
-    # Only the backbone runs in reduced precision, and the network sees to that itself.
-    accelerator = Accelerator(cpu=on_cpu, mixed_precision="no", kwargs_handlers=[parallel])
-    folder = RunFolder(Path(out), writes=accelerator.is_main_process)
-    with progress.showing(accelerator.is_main_process and not quiet):
+    processes = Processes.join()
+    folder = RunFolder(Path(out), writes=processes.is_main)
+    with progress.showing(processes.is_main and not quiet):
         options = folder.earlier_options(resume) | read_options(Path(config) if config else None, settings)
         chosen = resolve(options)
         if chosen.tensorboard:
@@ -49,28 +45,48 @@ def train(
         _check_data(dataset, chosen)
         _describe(dataset)
         knowledge = assemble(chosen, dataset)
-        backbone = create_backbone(chosen).to(accelerator.device) if dataset.images is not None else None
+        backbone = create_backbone(chosen).to(processes.device) if dataset.images is not None else None
         corpus = Corpus(dataset, chosen, backbone)
+        whole = _split(corpus)
 
-        accelerator.wait_for_everyone()  # all have seen the folder as it was
-        with folder.claimed(options, corpus, knowledge, resume):
-            accelerator.wait_for_everyone()
-            if not folder.is_finished:
-                Experiment(corpus, knowledge, accelerator, folder).run()
-            accelerator.wait_for_everyone()
+        processes.wait_for_all()  # all have seen the folder as it was
+        try:
+            with folder.claimed(options, corpus, knowledge, resume):
+                processes.wait_for_all()
+                if folder.is_finished:
+                    load(out).check()
+                else:
+                    Experiment(corpus, knowledge, whole, processes, folder).run()
+                processes.wait_for_all()
+        except WriteError as error:
+            raise WriteError(
+                f"{error} Then give the same command with --resume: finished work is kept."
+            ) from error
     return load(out)
+
+
+def _split(corpus: Corpus) -> splits.Split:
+    """The data's own split, but for the test images that are copies of training images."""
+    _ = corpus.pictures  # a corrupt image is found before any work
+    given = splits.whole(corpus.dataset)
+    whole = splits.without_copies(given, corpus)
+    if copies := sorted({*given.test.tolist()} - {*whole.test.tolist()}):
+        names = listing("/".join(corpus.images[index].parts[-2:]) for index in copies)
+        progress.say(f"{len(copies):,} test images are copies of training images, and are left out: {names}.")
+    pool = len(corpus.dataset.unlabelled) or whole.unseen[corpus.labels[whole.test]].sum()
+    if corpus.config.transductive and pool < 2:
+        raise FlpnError(
+            f"{corpus.dataset.root}: --transductive needs images of the unseen classes. "
+            "Put them in unlabelled/."
+        )
+    return whole
 
 
 def _check_data(dataset: Dataset, config: Config) -> None:
     if dataset.seen.sum() < 2:
         raise FlpnError(f"{dataset.root}: training needs at least two classes with images.")
-    if config.transductive:
-        if dataset.seen.all():
-            raise FlpnError(f"{dataset.root}: --transductive needs unseen classes, and every class is seen.")
-        if len(dataset.unlabelled or dataset.test_unseen) < 2:
-            raise FlpnError(
-                f"{dataset.root}: --transductive needs images of the unseen classes. Put them in unlabelled/."
-            )
+    if config.transductive and dataset.seen.all():
+        raise FlpnError(f"{dataset.root}: --transductive needs unseen classes, and every class is seen.")
     if config.finetune and dataset.images is None:
         progress.say("The data has features and no images, so there is no backbone to fine-tune.")
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.optim import Optimizer
 
 from flpn import files
-from flpn.errors import FlpnError
+from flpn.errors import FlpnError, ReadError
 from flpn.model.network import Network
 from flpn.training.log import Log
 
@@ -29,6 +29,16 @@ def restore(path: Path, network: Network, optimizer: Optimizer) -> Log:
     """Loads the checkpoint, if there is one, and gives the log of its epochs."""
     if not path.exists():
         return []
+    remedy = "Delete it, and give the same command with --resume: only this fit starts again."
+    try:
+        return _restore(path, network, optimizer)
+    except ReadError as error:
+        raise ReadError(f"{error} {remedy}") from error
+    except (LookupError, RuntimeError, ValueError) as error:
+        raise ReadError(f"{path}: this checkpoint does not fit the run. {remedy}") from error
+
+
+def _restore(path: Path, network: Network, optimizer: Optimizer) -> Log:
     tensors, notes = files.read_tensors(path)
     if notes.get("format") != FORMAT:
         raise FlpnError(

@@ -3,11 +3,13 @@
 import difflib
 from pathlib import Path
 
+import timm
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment
 
 from flpn import files
 from flpn.runs import records
+from flpn.vision.probe import Probe
 
 KNOWLEDGE = "knowledge base"  # its key among the fingerprints
 PATH_SETTINGS = {"kb", "weights"}  # these may move; their contents are compared
@@ -26,7 +28,15 @@ def differences(run: Path, now: records.Begun, kb_text: str) -> list[str]:
             found += _edits(run / records.KNOWLEDGE, kb_text)
         else:
             found.append(f"the {name} changed")
+    if not found and now.probe and not _same_features(before, now.probe):
+        found.append(before.mismatch())
     return found
+
+
+def _same_features(before: records.Begun, probe: Probe) -> bool:
+    return (
+        before.probe.agrees_with(probe) if before.probe else before.versions.get("timm") == timm.__version__
+    )
 
 
 def _edits(saved: Path, text: str) -> list[str]:

@@ -1,16 +1,16 @@
 """A whole experiment: choose on folds, fit on all training images, and only then look at the test images."""
 
+import gc
 from collections import deque
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from accelerate import Accelerator
-
 from flpn.corpus import Corpus
 from flpn.knowledge import Knowledge
 from flpn.model.closed_form import Choice
 from flpn.model.network import Blend
+from flpn.processes import Processes
 from flpn.progress import say
 from flpn.scores import Evaluation, Metrics, best_gamma, mean_metrics, merit
 from flpn.tables import axiom_notes, axiom_table, epoch_line
@@ -39,12 +39,11 @@ class Calibration:
 
 class Experiment:
     def __init__(
-        self, corpus: Corpus, knowledge: Knowledge, accelerator: Accelerator, folder: RunFolder
+        self, corpus: Corpus, knowledge: Knowledge, whole: Split, processes: Processes, folder: RunFolder
     ) -> None:
         self.corpus, self.knowledge, self.config = corpus, knowledge, corpus.config
-        self.accelerator, self.folder = accelerator, folder
-        self.whole = splits.whole(corpus.dataset)
-        self.folds = splits.folds(corpus.dataset, self.config.folds)
+        self.processes, self.folder = processes, folder
+        self.whole, self.folds = whole, splits.scorable_folds(corpus)
         if not self.folds:
             say("There are too few seen classes or images for folds, so nothing is tuned, and γ stays 0.")
         self.found = search(corpus, self.folds)
@@ -55,7 +54,7 @@ class Experiment:
 
         say(f"Training on all {len(self.whole.train):,} training images.")
         fit = self._fit(self._with_pool(self.whole))
-        for trained, log in enumerate(fit.train(self.accelerator, self.folder.path)):
+        for trained, log in enumerate(fit.train(self.processes, self.folder.path)):
             self.folder.save_log(log, self.config.tensorboard)
             if trained:
                 say(epoch_line(log[-1], self.config.epochs))
@@ -70,13 +69,15 @@ class Experiment:
         scored = {name: self._baseline(choice, folds) for name, choice in baselines.items()}
         metrics |= {name: test for name, (test, _) in scored.items()}
         metrics["validation"] = calibration.validation | {name: folds for name, (_, folds) in scored.items()}
+        data = self.corpus.dataset
+        metrics["copies_left_out"] = len(data.test_seen) + len(data.test_unseen) - len(self.whole.test)
         self.folder.finish(fit, calibration.blend, calibration.gamma, metrics)
 
     def _baseline(self, choice: Choice, on: list[Fold]) -> tuple[Metrics, Metrics]:
         """A closed form's scores on the test images, and on the folds that the trained model is scored on."""
         folds = [fold.evaluate(choice) for fold in on]
         plain = self.config.model_copy(update={"score": "cosine", "gamma": None, "finetune": False})
-        fit = Fit(self.corpus, self.knowledge, self.whole, choice, self.accelerator.device, plain)
+        fit = Fit(self.corpus, self.knowledge, self.whole, choice, self.processes.device, plain)
         test = fit.evaluate_start().metrics(Calibration.on(folds).gamma)
         return test, Calibration.on(folds[: self.config.trained_folds]).validation
 
@@ -112,9 +113,11 @@ class Experiment:
         return self._trained(self._with_pool(split)).evaluate([blend])[0].metrics()["T1"]
 
     def _fit(self, split: Split) -> Fit:
-        return Fit(self.corpus, self.knowledge, split, self.choice, self.accelerator.device, self.config)
+        if self.config.finetune:
+            gc.collect()  # an earlier fit's copy of the backbone may be held by a cycle
+        return Fit(self.corpus, self.knowledge, split, self.choice, self.processes.device, self.config)
 
     def _trained(self, split: Split) -> Fit:
         fit = self._fit(split)
-        deque(fit.train(self.accelerator, self.folder.path), maxlen=0)
+        deque(fit.train(self.processes, self.folder.path), maxlen=0)
         return fit

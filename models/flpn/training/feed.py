@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from accelerate import Accelerator
 from torch import Generator, Tensor
 
 from flpn.model.network import Network
+from flpn.processes import Processes
 from flpn.seeds import derive_seed
 from flpn.training.pool import Pool
 from flpn.training.samplers import epoch_batches
@@ -59,7 +59,7 @@ class Feed:
     images: Tensor
     labels: Tensor
     pool: Pool | None
-    accelerator: Accelerator
+    processes: Processes
 
     def epochs(self, numbers: range) -> Iterator[Epoch]:
         """One stream serves them all: its decoders start once, and run ahead while a checkpoint is saved."""
@@ -80,7 +80,8 @@ class Feed:
         config, backbone = self.network.config, self.network.backbone
         seed = derive_seed(config.seed, number)
         generator = Generator().manual_seed(seed)
-        positions = epoch_batches(config, self.labels, bool(backbone and backbone.has_class_token), generator)
+        is_vit = bool(backbone and backbone.has_prefix_tokens)
+        positions = epoch_batches(config, self.labels, is_vit, generator)
         samples = [self.pool.sample(config.pool_batch, generator) for _ in positions] if self.pool else []
         return _Draw(number, seed, generator, positions, samples)
 
@@ -94,7 +95,7 @@ class Feed:
                 yield Batch(share, labels, Share(next(unlabelled), len(self._own(images))), neighbours)
 
     def _own(self, images: Tensor) -> Tensor:
-        return images.tensor_split(self.accelerator.num_processes)[self.accelerator.process_index]
+        return images.tensor_split(self.processes.count)[self.processes.rank]
 
     def _to_run(self, images: Tensor) -> Tensor:
         """A process with nothing to do still runs one image, to stay in step with the others."""

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import Accelerator
 from torch import Generator, Tensor
 from torch.nn.functional import normalize
 
 from flpn.config import Config
 from flpn.corpus import Corpus
+from flpn.errors import FlpnError
 from flpn.knowledge import Knowledge
 from flpn.model.closed_form import Choice
 from flpn.model.network import Blend, Network, Shape
+from flpn.processes import Processes
 from flpn.scores import Evaluation
 from flpn.seeds import seeded
 from flpn.training import loop
@@ -66,7 +67,7 @@ class Fit:
             network.closed_form.fit(features, labels, network.code.fit(rows, choice.standardised)(rows))
         return network
 
-    def train(self, accelerator: Accelerator, folder: Path) -> Iterator[Log]:
+    def train(self, processes: Processes, folder: Path) -> Iterator[Log]:
         split, device = self.split, self.network.device
         if self.network.attention and self.config.attention_kb:
             sample = in_batches(self._sample(CELL_SAMPLE), 8)
@@ -81,10 +82,8 @@ class Fit:
         pool = None
         if len(split.pool):
             pool = Pool(split.pool, self._embed_at_start(split.pool), self.config.neighbours)
-        feed = Feed(
-            self.network, self.source, split.train, self.corpus.labels[split.train], pool, accelerator
-        )
-        yield from loop.fit(objective, feed, accelerator, folder / f"checkpoint-{split.name}.safetensors")
+        feed = Feed(self.network, self.source, split.train, self.corpus.labels[split.train], pool, processes)
+        yield from loop.fit(objective, feed, processes, folder / f"checkpoint-{split.name}.safetensors")
         if self.network.attention:
             gates = self.network.observe(self.source, self._sample(GATE_SAMPLE))[1]
             self.network.attention.resting_gates.copy_(gates.mean(0))
@@ -104,7 +103,12 @@ class Fit:
             return [Evaluation(np.empty((0, len(classes))), labels, seen.numpy()) for _ in blends]
         observed = self.network.observe(source, split.test)
         rows, on_device = self.attributes[classes], seen.to(self.network.device)
-        scores = (self.network.scores(*observed, rows, on_device, blend) for blend in blends)
+        scores = [self.network.scores(*observed, rows, on_device, blend) for blend in blends]
+        if not all(table.isfinite().all() for table in scores):
+            raise FlpnError(
+                f"The scores of `{split.name}` are not finite. A lower learning rate, other weights "
+                "or smaller attribute values may help."
+            )
         return [Evaluation(table.cpu().numpy(), labels, seen.numpy()) for table in scores]
 
     def _thresholds(self) -> dict[str, float]:

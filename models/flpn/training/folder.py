@@ -18,6 +18,7 @@ from flpn.runs import records
 from flpn.training.differences import KNOWLEDGE, differences
 from flpn.training.fit import Fit
 from flpn.training.log import Log
+from flpn.vision.probe import Probe
 from flpn.vision.weights import pretraining
 from nesy import NesyError
 
@@ -57,15 +58,15 @@ class RunFolder:
             axioms=knowledge.axioms,
             versions={name: version(name) for name in ("nesy", "torch", "timm")}
             | {"python": platform.python_version()},
+            probe=corpus.probe,
         )
         with ExitStack() as stack:
-            try:
+            with files.writing(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(FileLock(self.path / ".lock", timeout=LOCK_WAIT))
-            except Timeout:
-                raise FlpnError(f"{self.path}: another process is training this run.") from None
-            except OSError as error:
-                raise FlpnError(f"{self.path}: cannot write there: {error.strerror}.") from error
+                try:
+                    stack.enter_context(FileLock(self.path / ".lock", timeout=LOCK_WAIT))
+                except Timeout:
+                    raise FlpnError(f"{self.path}: another process is training this run.") from None
             self._refuse_if_taken(resume)  # again, now that no other process can begin
             resumed = self.is_begun
             if not resumed:
@@ -87,14 +88,16 @@ class RunFolder:
         if self.writes:
             files.write_json(self.path / records.LOG, log)
             if tensorboard and log:
-                _write_to_tensorboard(self.path / "tensorboard", log[-1])
+                with files.writing(self.path / "tensorboard"):
+                    _write_to_tensorboard(self.path / "tensorboard", log[-1])
 
     def finish(self, fit: Fit, blend: Blend, gamma: float, metrics: dict[str, Any]) -> None:
         if not self.writes:
             return
         data, config = fit.corpus.dataset, fit.config
         params = dict(fit.knowledge.kb.params) | fit.params
-        model = records.Model(shape=fit.network.shape, blend=blend, gamma=gamma, params=params)
+        probe = Probe.of(fit.network.backbone) if fit.network.backbone else None
+        model = records.Model(shape=fit.network.shape, blend=blend, gamma=gamma, params=params, probe=probe)
         classes = records.Classes(
             names=data.class_names,
             seen=data.seen.tolist(),
@@ -129,12 +132,11 @@ class RunFolder:
 
 
 def _trained(corpus: Corpus) -> records.Trained:
-    """Some benchmarks list one picture on both sides. It stays a test image, as their protocol has it."""
-    data = corpus.dataset
-    train, *tests = (
-        {corpus.keys[i] for i in part} for part in (data.train, data.test_seen, data.test_unseen)
+    train = corpus.dataset.train
+    return records.Trained(
+        images=sorted({corpus.keys[index] for index in train}),
+        pictures=sorted({corpus.pictures[index] for index in train}),
     )
-    return records.Trained(images=sorted(train.difference(*tests)))
 
 
 def _write_to_tensorboard(folder: Path, epoch: dict[str, Any]) -> None:

@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from accelerate import Accelerator
 from torch.optim import SGD, Adam, Optimizer
 
 import nesy
 from flpn.config import Config
 from flpn.model.network import Network
+from flpn.processes import Processes
 from flpn.progress import say, track
 from flpn.training import checkpoint
 from flpn.training.feed import Feed
@@ -19,7 +19,7 @@ from flpn.training.objective import Objective
 MOMENTUM = 0.9
 
 
-def fit(objective: Objective, feed: Feed, accelerator: Accelerator, saved: Path) -> Iterator[Log]:
+def fit(objective: Objective, feed: Feed, processes: Processes, saved: Path) -> Iterator[Log]:
     """Trains, going on from the checkpoint `saved`. Yields the log so far, as it grows."""
     config, network = objective.config, objective.network
     optimizer = create_optimizer(config, network)
@@ -27,7 +27,7 @@ def fit(objective: Objective, feed: Feed, accelerator: Accelerator, saved: Path)
     if log:
         say(f"Resuming: {len(log)} of {config.epochs} epochs are done.")
     yield log
-    parallel = accelerator.prepare_model(objective)
+    parallel = processes.in_parallel(objective)
 
     for epoch in feed.epochs(range(len(log), config.epochs)):
         started = time.perf_counter()
@@ -39,15 +39,14 @@ def fit(objective: Objective, feed: Feed, accelerator: Accelerator, saved: Path)
         for batch in track(epoch.batches, f"Epoch {epoch.number + 1}/{config.epochs}", epoch.steps):
             result = parallel(batch, epoch.generator)
             optimizer.zero_grad()
-            accelerator.backward(result.loss)
+            result.loss.backward()
             tally.add(result)
             optimizer.step()
 
         log.append(tally.entry(epoch.number + 1, objective.theory.axioms, time.perf_counter() - started))
-        if accelerator.is_main_process:
+        if processes.is_main:
             checkpoint.save(saved, network, optimizer, log)
         yield log
-    accelerator.free_memory()
 
 
 def semantics_at(config: Config, epoch: int) -> nesy.Semantics:

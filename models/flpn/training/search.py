@@ -19,6 +19,7 @@ from flpn.model.closed_form import Choice, RowCode, Scatter, View
 from flpn.progress import track
 from flpn.scores import Evaluation, merit
 from flpn.training.splits import Split
+from flpn.vision.cache import features_key
 
 SHRINKAGES = (0.03, 0.1, 0.4, 0.8, 1.0)
 WIDTHS = (0.3, 1.0, 3.0, 10.0, 30.0)
@@ -39,10 +40,15 @@ def search(corpus: Corpus, folds: list[Split]) -> Found:
     if not folds:
         return Found(Choice(), Choice())
     data, form = corpus.dataset, TypeAdapter(Found)
-    grids = (SHRINKAGES, WIDTHS, RIDGES, CROWDINGS, WEIGHTS, MAX_VIEWS, WORTHWHILE, len(folds))
-    images = [(corpus.keys[index], int(data.labels[index])) for index in data.train]
-    inputs = (grids, images, data.attributes[data.seen].tobytes(), corpus.fingerprints()["backbone weights"])
-    path = files.cache_folder() / "searches-1" / f"{files.digest(repr(inputs))}.json"
+    grids = (SHRINKAGES, WIDTHS, RIDGES, CROWDINGS, WEIGHTS, MAX_VIEWS, WORTHWHILE)
+    images = [
+        [(corpus.keys[index], int(data.labels[index])) for index in part.tolist()]
+        for fold in folds
+        for part in (fold.train, fold.test)
+    ]
+    features = features_key(corpus.backbone, corpus.probe) if corpus.backbone and corpus.probe else ""
+    inputs = (grids, images, data.attributes[data.seen].tobytes(), features)
+    path = files.cache_folder() / "searches-2" / f"{files.digest(repr(inputs))}.json"
     with suppress(FlpnError, ValidationError):
         return form.validate_python(files.read_json(path))
     found = _search([Fold(corpus, split) for split in folds], len(corpus.widths.stages))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
+from flpn.corpus import Corpus
 from flpn.data import Dataset
 
 HELD_OUT_SHARE = 5  # a fifth of a fold's remaining images measure S
@@ -27,6 +28,16 @@ class Split:
         return replace(
             self, pool=torch.tensor(sorted(images.tolist(), key=keys.__getitem__), dtype=torch.long)
         )
+
+
+def without_copies(split: Split, corpus: Corpus) -> Split:
+    return replace(split, test=corpus.without_copies(split.test, split.train))
+
+
+def scorable_folds(corpus: Corpus) -> list[Split]:
+    """The `folds`, without copies. One that then lacks seen or unseen images to score is dropped."""
+    clean = (without_copies(fold, corpus) for fold in folds(corpus.dataset, corpus.config.folds))
+    return [fold for fold in clean if len(fold.seen[corpus.labels[fold.test]].unique()) == 2]
 
 
 def whole(dataset: Dataset) -> Split:

@@ -1,6 +1,7 @@
-"""Any timm CNN or ViT, seen as a source of one embedding and a grid of cells per image."""
+"""A timm network, seen as a source of one embedding and a grid of cells per image."""
 
 import hashlib
+import inspect
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -17,9 +18,9 @@ IMAGES_PER_THREAD = 4
 class Features(NamedTuple):
     """What a backbone says about n images."""
 
-    embedding: Tensor  # [n, width]: the class token, or the pooled last stage
-    stages: Tensor  # [n, stage_width]: every stage's pooled cells and class token, side by side
-    cells: Tensor  # [n, cells, cell_width]: the last `width` channels are the local embeddings
+    embedding: Tensor  # [n, width]: what the network itself pools for its classifier
+    stages: Tensor  # [n, stage_width]: every stage's mean and first token, ending in the embedding
+    cells: Tensor  # [n, cells, cell_width]: the last channels are the local embeddings
 
     @classmethod
     def join(cls, parts: Sequence["Features"]) -> Self:
@@ -28,8 +29,8 @@ class Features(NamedTuple):
     def without_cells(self) -> "Features":
         return self._replace(cells=self.cells[:, :0])
 
-    def to_stored(self) -> "Features":
-        return Features(self.embedding.cpu(), self.stages.half().cpu(), self.cells.half().cpu())
+    def to_stored(self, dtype: torch.dtype) -> "Features":
+        return Features(self.embedding.cpu(), self.stages.to("cpu", dtype), self.cells.to("cpu", dtype))
 
     def to(self, device: torch.device) -> "Features":
         return Features(*(part.to(device) for part in self))
@@ -38,10 +39,23 @@ class Features(NamedTuple):
 class Widths(NamedTuple):
     stages: tuple[int, ...]  # of each part of `Features.stages`; the last part is the embedding
     cell: int  # 0 where there are no cells
+    local: int  # of the last stage, whose channels end each cell
 
     @property
     def embedding(self) -> int:
         return self.stages[-1]
+
+
+class Look(NamedTuple):
+    """The parts of `Features`, before they are joined."""
+
+    stages: list[Tensor]  # each [n, width]
+    cells: Tensor  # [n, cell_width, side, side]
+    local_width: int
+
+    @property
+    def widths(self) -> Widths:
+        return Widths(tuple(part.shape[1] for part in self.stages), self.cells.shape[1], self.local_width)
 
 
 class Backbone(nn.Module):
@@ -60,7 +74,10 @@ class Backbone(nn.Module):
         self.network = network.to(memory_format=torch.channels_last)
         self.image_size, self.options = config.image_size, config.backbone_options
         self.strided = config.strided and config.finetune
-        self.has_class_token = getattr(network, "num_prefix_tokens", 0) > 0
+        self.pools = config.embedding == "pooled"
+        self.has_prefix_tokens = getattr(network, "num_prefix_tokens", 0) > 0
+        offered = inspect.signature(network.forward_intermediates).parameters
+        self.gives_tokens = self.has_prefix_tokens and "return_prefix_tokens" in offered
         self.preprocessing = timm.data.resolve_model_data_config(network)
         self.preprocessing["input_size"] = (3, self.image_size, self.image_size)
         if config.crop:
@@ -69,6 +86,11 @@ class Backbone(nn.Module):
             scale = 255 * torch.tensor(self.preprocessing[key]).view(-1, 1, 1)
             self.register_buffer(name, scale, persistent=False)
         self.eval()
+        self.normalises = True
+        try:
+            self.widths()
+        except AssertionError:  # timm's only sign that a network cannot normalise its stages
+            self.normalises = False
 
     def train(self, mode: bool = True) -> Self:
         # Batch statistics would make an image's features depend on its batch and on the number of processes.
@@ -95,36 +117,46 @@ class Backbone(nn.Module):
         return Features.join([self(piece) for piece in pieces])
 
     def forward(self, pixels: Tensor) -> Features:
-        pooled, cells = self._look(pixels)
+        stages, cells, _ = self.look(pixels)
         # The copy lets go of the other tokens, which a view would keep alive.
-        return Features(pooled[-1].clone(), torch.cat(pooled, 1), cells.flatten(2).transpose(1, 2))
+        return Features(stages[-1].clone(), torch.cat(stages, 1), cells.flatten(2).transpose(1, 2))
 
     @torch.no_grad()
     def widths(self) -> Widths:
-        pooled, cells = self._look(torch.zeros(1, 3, self.image_size, self.image_size, dtype=torch.uint8))
-        return Widths(tuple(part.shape[1] for part in pooled), cells.shape[1])
+        return self.look(torch.zeros(1, 3, self.image_size, self.image_size, dtype=torch.uint8)).widths
 
-    def _look(self, pixels: Tensor) -> tuple[list[Tensor], Tensor]:
+    def look(self, pixels: Tensor) -> Look:
         pixels = pixels.to(self.device, memory_format=torch.channels_last, non_blocking=True)
-        options = {"return_prefix_tokens": True} if self.has_class_token else {}
-        stages = self.network.forward_intermediates(
-            (pixels - self.mean) / self.deviation, norm=True, intermediates_only=True, **options
+        found = self.network.forward_intermediates(
+            (pixels - self.mean) / self.deviation,
+            norm=self.normalises,
+            intermediates_only=not self.pools,
+            **({"return_prefix_tokens": True} if self.gives_tokens else {}),
         )
-        if self.has_class_token:
-            last_grid, _ = stages[-1]
-            return [part for grid, tokens in stages for part in (grid.mean((2, 3)), tokens[:, 0])], last_grid
-        cells = torch.cat([self._fit(grid, stages[-1].shape[-1]) for grid in stages[-4:]], 1)
-        return [grid.mean((2, 3)) for grid in stages], cells
+        final, stages = found if self.pools else (None, found)
+        if self.gives_tokens:
+            parts = [part for grid, tokens in stages for part in (grid.mean((2, 3)), tokens[:, 0])]
+            cells = last = stages[-1][0]
+        else:
+            parts, last = [grid.mean((2, 3)) for grid in stages], stages[-1]
+            cells = torch.cat([self._fit(grid, last.shape[-1]) for grid in stages[-4:]], 1)
+        if self.pools:
+            parts[-1] = self.network.forward_head(final, pre_logits=True)
+            if parts[-1].ndim != 2:
+                raise ValueError("it pools no embedding")
+        return Look(parts, cells, last.shape[1])
 
     def _fit(self, grid: Tensor, side: int) -> Tensor:
         stride = -(-grid.shape[-1] // side)
-        if not self.strided:
-            return functional.avg_pool2d(grid, stride, ceil_mode=True)
         margin = stride * side - grid.shape[-1]
-        return functional.pixel_unshuffle(functional.pad(grid, (0, margin, 0, margin)), stride)
+        if self.strided:
+            return functional.pixel_unshuffle(functional.pad(grid, (0, margin, 0, margin)), stride)
+        if margin >= stride:  # no stride gives `side` cells
+            grid = functional.interpolate(grid, stride * side, mode="nearest-exact")
+        return functional.avg_pool2d(grid, stride, ceil_mode=True)
 
     def fingerprint(self) -> str:
-        """Changes whenever the features of some image could."""
+        """Of the weights and the settings. What timm makes of them is for a `Probe` to tell."""
         name = self.network.pretrained_cfg["architecture"]
         digest = hashlib.sha256(repr((name, self.strided, sorted(self.preprocessing.items()))).encode())
         for option in sorted(self.options.items()):

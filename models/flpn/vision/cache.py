@@ -1,15 +1,18 @@
 """A frozen backbone's features, computed once for each image and mapped into memory.
 
-The folder is named after the backbone's weights and preprocessing, and a row after its image's
-bytes, so nothing in the cache can go stale. Shards appear whole or not at all.
+The folder is named after all that shapes the features, and a row after its image's bytes, so
+nothing in the cache can go stale. Shards appear whole or not at all.
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 
+import PIL
+import timm
 import torch
+import torchvision
 from filelock import FileLock
 from torch import Tensor
 
@@ -20,45 +23,49 @@ from flpn.vision.backbone import Backbone, Features
 from flpn.vision.feature_table import FeatureTable
 from flpn.vision.inference import infer
 from flpn.vision.pixels import Pixels
+from flpn.vision.probe import Probe
 from flpn.vision.sources import in_batches
 
 SHARD_SIZE = 256
 
 
+def features_key(backbone: Backbone, probe: Probe) -> str:
+    versions = [str(library.__version__) for library in (timm, torch, torchvision, PIL)]
+    return files.digest(
+        repr((backbone.fingerprint(), backbone.pools, probe.outline, probe.storage, versions))
+    )
+
+
 def cached_features(
-    backbone: Backbone, images: Sequence[Path], keys: Sequence[str], cells: bool
+    backbone: Backbone, probe: Probe, images: Sequence[Path], keys: Sequence[str], cells: bool
 ) -> FeatureTable:
     """The features of `images`, whose contents have the `keys` of `image_keys`."""
-    shards = Shards(
-        files.cache_folder() / "features-1" / (backbone.fingerprint() + ("" if cells else "-pooled"))
-    )
+    name = features_key(backbone, probe) + ("" if cells else "-pooled")
+    shards = Shards(files.cache_folder() / "features-2" / name)
     if not shards.places.keys() >= set(keys):
-        # A second run waits here, and then finds the work done.
-        with FileLock(shards.folder / "lock"):
+        with ExitStack() as stack:
+            with files.writing(shards.folder):
+                shards.folder.mkdir(parents=True, exist_ok=True)
+                # A second run waits here, and then finds the work done.
+                stack.enter_context(FileLock(shards.folder / "lock"))
             files.remove_partial_files(shards.folder)
             shards.scan()
             missing = {
                 key: image for key, image in zip(keys, images, strict=True) if key not in shards.places
             }
-            for shard_keys, features in extract(backbone, missing, cells):
+            for shard_keys, features in extract(backbone, missing, cells, probe.storage):
                 shards.add(shard_keys, features)
     return FeatureTable(shards.features, torch.tensor([shards.places[key] for key in keys]))
 
 
-def image_keys(images: Sequence[Path]) -> list[str]:
-    keys = []
-    for image in track(images, "Reading images"):
-        with files.reading(image):
-            keys.append(files.digest(image.read_bytes()))
-    return keys
-
-
-def extract(backbone: Backbone, images: dict[str, Path], cells: bool) -> Iterator[tuple[list[str], Features]]:
+def extract(
+    backbone: Backbone, images: dict[str, Path], cells: bool, storage: torch.dtype
+) -> Iterator[tuple[list[str], Features]]:
     """The features of `images`, a shard at a time."""
 
     def compute(pixels: Tensor) -> Features:
         features = backbone(pixels)
-        return (features if cells else features.without_cells()).to_stored()
+        return (features if cells else features.without_cells()).to_stored(storage)
 
     if images:
         say(f"Computing the features of {len(images):,} images, once.")
@@ -67,7 +74,14 @@ def extract(backbone: Backbone, images: dict[str, Path], cells: bool) -> Iterato
     computed, keys = infer(compute, pixels, backbone.device), iter(images)
     while shard := list(islice(computed, SHARD_SIZE // backbone.batch_size)):
         features = Features.join(shard)
-        yield list(islice(keys, len(features.embedding))), features
+        shard_keys = list(islice(keys, len(features.embedding)))
+        for key, *parts in zip(shard_keys, *features, strict=True):
+            if not all(part.isfinite().all() for part in parts):
+                raise FlpnError(
+                    f"{images[key]}: the backbone's features of this image are not finite. "
+                    "Choose other weights, or another backbone."
+                )
+        yield shard_keys, features
 
 
 class Shards:
@@ -78,12 +92,6 @@ class Shards:
         self.features: list[Features] = []
         self.places: dict[str, tuple[int, int]] = {}
         self._opened: set[Path] = set()
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise FlpnError(
-                f"{folder}: cannot keep features there ({error.strerror}). Set FLPN_CACHE."
-            ) from error
         self.scan()
 
     def scan(self) -> None:

@@ -4,16 +4,19 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from safetensors import SafetensorError
 
 from flpn.config import Config
 from flpn.errors import FlpnError
 from flpn.seeds import seeded
 from flpn.vision.backbone import Backbone
+from flpn.vision.probe import Probe
 from nesy.errors import did_you_mean
+
+LARGEST_FEATURE = 1e15  # float32 must hold the sum of their squares
 
 
 def create_backbone(config: Config, load_weights: bool = True) -> Backbone:
+    """It has answered for one picture, so a network that cannot serve is refused before any work."""
     known = pretrained_settings(config.backbone)
     options: dict[str, Any] = {"num_classes": 0, **config.backbone_options}
     if known.fixed_input_size:
@@ -25,11 +28,21 @@ def create_backbone(config: Config, load_weights: bool = True) -> Backbone:
             else:
                 network = timm.create_model(config.backbone, **options)
         backbone = Backbone(network, config)
-        backbone.widths()
-    except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
+        peaks = Probe.of(backbone).peaks
+    except FlpnError:
+        raise
+    except Exception as error:  # Each of timm's families fails in a way of its own.
+        side = known.input_size[-1]
+        size = f"Try --image-size {side}, its own size, or choose" if side != config.image_size else "Choose"
         raise FlpnError(
-            f"`{config.backbone}` cannot serve as a backbone with these settings: {error}"
+            f"`{config.backbone}` cannot serve as a backbone with these settings: {_cause(error)}. "
+            f"{size} another backbone."
         ) from error
+    if load_weights and not all(peak < LARGEST_FEATURE for peak in peaks):
+        raise FlpnError(
+            f"`{config.backbone}` gives features that are too large to compute with, or no numbers, with "
+            f"the weights `{config.weights}`. Choose other weights, or another backbone."
+        )
     return backbone.requires_grad_(False)
 
 
@@ -57,9 +70,10 @@ def _pretrained(config: Config, known: Any, options: dict[str, Any]) -> Any:
         except TypeError:
             raise
         except Exception as error:  # The hub's clients have many kinds of error, and no common base.
+            cause = getattr(error, "strerror", None) or type(error).__name__
             source = f"https://huggingface.co/{known.hf_hub_id}" if known.hf_hub_id else known.url
             raise FlpnError(
-                f"Cannot get the weights of `{config.backbone}` ({type(error).__name__}). Download "
+                f"Cannot get the weights of `{config.backbone}` ({cause}). Download "
                 f"model.safetensors from {source or 'its authors'}, and give it with --weights FILE."
             ) from error
     if not Path(config.weights).is_file():
@@ -67,6 +81,14 @@ def _pretrained(config: Config, known: Any, options: dict[str, Any]) -> Any:
     overlay = {"file": config.weights, "custom_load": config.weights.endswith(".npz")}
     try:
         return timm.create_model(config.backbone, pretrained=True, pretrained_cfg_overlay=overlay, **options)
-    except (OSError, RuntimeError, SafetensorError) as error:
-        cause = str(error).partition("\n")[0]
-        raise FlpnError(f"{config.weights}: these are no weights of `{config.backbone}`: {cause}") from error
+    except TypeError:
+        raise
+    except Exception as error:  # Nor have the readers of weights.
+        raise FlpnError(
+            f"{config.weights}: these are no weights of `{config.backbone}`: {_cause(error)}. "
+            "If the file is cut short, download it again."
+        ) from error
+
+
+def _cause(error: Exception) -> str:
+    return str(error).partition("\n")[0].rstrip(". ") or type(error).__name__
