@@ -4,6 +4,8 @@ accelerate's own objects share one state, which belongs to the program that call
 """
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,6 +21,13 @@ def own_device() -> torch.device:
     if "LOCAL_RANK" in os.environ:
         return torch.device(kind.type, int(os.environ["LOCAL_RANK"]) % torch.accelerator.device_count())
     return kind
+
+
+@contextmanager
+def own_precision() -> Iterator[None]:
+    """The caller's autocast would round scores, and features that the cache then gives to other runs."""
+    with torch.autocast("cpu", enabled=False), torch.autocast(own_device().type, enabled=False):
+        yield
 
 
 @dataclass(frozen=True)

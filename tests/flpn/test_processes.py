@@ -67,11 +67,14 @@ def test_two_processes_train_as_one_with_the_joined_batch(data, tmp_path, settin
     assert (together - alone).norm() < 1e-2 * alone.norm()
 
 
-def test_the_callers_accelerator_is_left_alone_before_and_after(run, train, request):
+def test_the_callers_accelerator_is_left_alone_before_and_after(run, train, request, monkeypatch, tmp_path):
     request.addfinalizer(lambda: AcceleratorState._reset_state(reset_partial_state=True))
     request.addfinalizer(GradientState._reset_state)
-    run.evaluate()
+    scores = run.evaluate().scores
     assert not PartialState._shared_state
     own = Accelerator(mixed_precision="bf16", gradient_accumulation_steps=4)
-    assert learned(train()) == learned(run)
+    monkeypatch.setenv("FLPN_CACHE", str(tmp_path))
+    with own.autocast():
+        assert learned(train()) == learned(run)
+        assert (run.evaluate().scores == scores).all()
     assert (own.mixed_precision, own.gradient_accumulation_steps) == ("bf16", 4)

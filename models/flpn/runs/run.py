@@ -26,7 +26,7 @@ from flpn.data.tables import attribute_order, require_same_scale
 from flpn.errors import FlpnError, ReadError
 from flpn.model.attention import pool
 from flpn.model.network import Network
-from flpn.processes import own_device
+from flpn.processes import own_device, own_precision
 from flpn.runs import records
 from flpn.runs.held_out import held_out
 from flpn.runs.predictions import Candidates, Prediction, salience
@@ -114,6 +114,7 @@ class Run:
                 f"the run again with `{self._resuming}`."
             ) from error
 
+    @own_precision()
     def predict(self, images: Images, classes: str | Path | None = None, top: int = 3) -> list[Prediction]:
         """The `top` classes of each image or folder of images. Rows of the CSV file `classes` add classes."""
         rows = dict(zip(self.class_names, self.attributes, strict=True))
@@ -135,6 +136,7 @@ class Run:
             shown = candidates.implied_attributes((scores.float() * self.config.delta).softmax(1))
         return list(map(Prediction, source.images, candidates.guesses(scores, shown, top)))
 
+    @own_precision()
     def evaluate(self, data: str | Path | None = None) -> Evaluation:
         """Scores the test images of `data`, by default of the folder that the run was trained on."""
         if data is None and not Path(self._begun.data).is_dir():
@@ -162,6 +164,7 @@ class Run:
         )
 
     @torch.no_grad()
+    @own_precision()
     def attend(self, images: Images) -> Attention:
         """Each attribute's map, at the backbone's full resolution."""
         if not self.has_attention:

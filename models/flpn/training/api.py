@@ -10,7 +10,7 @@ from flpn.data import Dataset
 from flpn.data.names import listing
 from flpn.errors import FlpnError, WriteError
 from flpn.knowledge import assemble
-from flpn.processes import Processes
+from flpn.processes import Processes, own_precision
 from flpn.runs import Run, load
 from flpn.training import splits
 from flpn.training.experiment import Experiment
@@ -19,6 +19,7 @@ from flpn.vision.weights import create_backbone
 from nesy.extras import require_extra
 
 
+@own_precision()
 def train(
     data: str | Path,
     out: str | Path,
