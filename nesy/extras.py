@@ -24,9 +24,14 @@ def require_extra(extra: str, purpose: str) -> None:
     names = [re.split(r"[^\w.-]", package)[0] for package in wanted]
     if all(find_spec(IMPORTED_AS.get(name, name)) for name in names):
         return
-    if "torchvision" in names:  # its newest release would replace torch with the newest torch
-        wanted.append(f"torch=={metadata.version('torch').partition('+')[0]}")
-    raise MissingExtraError(f"{purpose} needs the extra nesy[{extra}]. Run: {_installing(wanted)}") from None
+    problem = f"{purpose} needs the extra nesy[{extra}]."
+    if "torchvision" in names and not find_spec("torchvision"):
+        # It works with just one build of torch: the plain one of its own release.
+        release, _, build = metadata.version("torch").partition("+")
+        wanted.append(f"torch==={release}")
+        if build:
+            problem += f" To keep torch's {build} build, first install torchvision from where that came."
+    raise MissingExtraError(f"{problem} Run: {_installing(wanted)}") from None
 
 
 def _installing(packages: list[str]) -> str:

@@ -82,7 +82,7 @@ flpn.train
 @pytest.mark.parametrize(
     ("command", "extra", "pinned"),
     [
-        ("flpn demo", "flpn", ["torch==" + version("torch").partition("+")[0]]),
+        ("flpn demo", "flpn", ["torch===" + version("torch").partition("+")[0]]),
         ("nesy.cli lsp", "editor", []),
         ("nesy.cli wordnet classes.txt", "wordnet", []),
     ],
