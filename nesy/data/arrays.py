@@ -32,9 +32,7 @@ def dense(table: Table, rosters: Rosters) -> NDArray[Any]:
     axes = [range(len(rosters[sort].names)) if sort in rosters else sort.members or () for sort in sorts]
     shape = [*map(len, axes), max(map(len, rows.values()), default=1)]
     if math.prod(shape) > CELL_LIMIT:
-        raise GroundingError(
-            f"{table.sheet.path}: the table has more cells than the limit of {CELL_LIMIT:,}."
-        )
+        raise GroundingError(f"{table.sheet.path}: the table has more than {CELL_LIMIT:,} cells, the limit.")
     # A missing truth or member is an error if an axiom reads it. A missing number would go unnoticed.
     if (isinstance(result, Numeric) or not sorts) and len(rows) < math.prod(shape[:-1]):
         raise _no_value(table, next(key for key in product(*axes) if key not in rows), rosters)
@@ -51,27 +49,30 @@ def gap(type: Type | None) -> float:
 
 
 def _no_value(table: Table, key: Sequence[Any], rosters: Rosters) -> GroundingError:
-    pairs = zip(table.symbol.sorts, key, strict=True)
-    names = ", ".join(rosters[sort].names[code] if sort in rosters else str(code) for sort, code in pairs)
-    return GroundingError(f"{table.sheet.path}: `{table.symbol.name}({names})` has no value.")
+    named = [(rosters.get(sort), code) for sort, code in zip(table.symbol.sorts, key, strict=True)]
+    names = [roster.names[code] if roster else str(code) for roster, code in named]
+    problem = f"`{table.symbol.name}({', '.join(names)})` has no value"
+    for index, ((roster, _), name) in enumerate(zip(named, names, strict=True)):
+        here = {row.cells[column] for row, column in (record[index] for record in table.records)}
+        if roster and name in roster.places and name not in here:
+            return GroundingError(f"{roster.suspect(name, here)} {problem} in {table.sheet.path}.")
+    return GroundingError(f"{table.sheet.path}: {problem}.")
 
 
 def _coded_rows(table: Table, rosters: Rosters) -> dict[Numbers, Numbers]:
     """The values of each tuple of arguments. A record whose values are all empty is left out."""
-    symbol, sheet = table.symbol, table.sheet
+    symbol, sheet, arity = table.symbol, table.sheet, len(table.symbol.arguments)
     rows: dict[Numbers, Numbers] = {}
     for record in table.records:
-        if record.values and not any(row.cells[column] for row, column in record.values):
+        cells = record[arity:]
+        if cells and not any(row.cells[column] for row, column in cells):
             continue
-        arguments = zip(record.arguments, symbol.arguments, strict=True)
-        key = tuple(_code(cell, type, sheet, rosters) for cell, type in arguments)
-        values = tuple(_code(cell, symbol.result or Numeric.REAL, sheet, rosters) for cell in record.values)
+        key = tuple(_code(record[i], sort, sheet, rosters) for i, sort in enumerate(symbol.sorts))
+        values = tuple(_code(cell, symbol.result or Numeric.REAL, sheet, rosters) for cell in cells)
         if symbol.kind == "rel" and values not in ((), (0,), (1,)):
-            place = sheet.place(*record.values[0])
-            raise GroundingError(f"{place}: `{symbol.name}` is a rel, so this must be yes or no.")
+            raise GroundingError(f"{sheet.place(*cells[0])}: `{symbol.name}` is a rel, so write yes or no.")
         if rows.setdefault(key, values) != values:
-            place = sheet.place(*record.values[0])
-            raise GroundingError(f"{place}: an earlier row gives `{symbol.name}` another value here.")
+            raise GroundingError(f"{sheet.place(*cells[0])}: an earlier row gives another value here.")
     return rows
 
 

@@ -1,8 +1,6 @@
 """Reads JSON, `.npz` and safetensors files into named arrays. Nothing in a file is executed."""
 
-import errno
 import json
-import os
 import unicodedata
 import zipfile
 import zlib
@@ -15,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nesy.data.sheets import read_text
+from nesy.data.text import read_text
 from nesy.errors import GroundingError, did_you_mean
 
 FORMS = ("sigmoid", "softmax", "log_truth", "tuples")
@@ -46,11 +44,11 @@ def split_key(key: str, place: object) -> tuple[str, str]:
 
 def read_file(path: Path) -> Iterator[Entry]:
     readers = {".json": _read_json, ".npz": _read_npz, ".safetensors": _read_safetensors}
-    if not path.exists():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    path.stat()  # a missing file or folder is named as missing, whatever its extension
     if path.suffix.lower() not in readers:
         raise GroundingError(
-            f"{path}: data is a {', '.join(readers)} file, or the folder that holds CSV files."
+            f"{path}: data is a {', '.join(readers)} file, or a folder of CSV files. "
+            "Save each table, or each sheet of a workbook, as CSV in one folder, and name that folder."
         )
     return readers[path.suffix.lower()](path)
 

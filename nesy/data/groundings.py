@@ -12,7 +12,7 @@ import nesy
 from nesy.collector import collector_paused
 from nesy.data.arrays import gap
 from nesy.data.entries import Entry, read_file
-from nesy.data.folder import Folder
+from nesy.data.folder import read_folder
 from nesy.data.members import Roster
 from nesy.errors import did_you_mean
 from nesy.logic.declarations import Declarations
@@ -30,11 +30,7 @@ class Data(dict[str, Any]):
 @collector_paused()
 def read_groundings(path: Path, declarations: Declarations, dtype: torch.dtype | None) -> Data:
     data = Data()
-    if path.is_dir():
-        folder = Folder(path, declarations)
-        entries, data.members = folder.entries(), folder.members
-    else:
-        entries = read_file(path)
+    entries, data.members = read_folder(path, declarations) if path.is_dir() else (read_file(path), {})
     for entry in entries:
         if entry.name in data:
             raise entry.error("is given twice.")

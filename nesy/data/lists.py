@@ -4,7 +4,8 @@ import re
 from os import PathLike
 from typing import NamedTuple
 
-from nesy.data.sheets import counts_up, read_text
+from nesy.data.sheets import counts_up
+from nesy.data.text import read_text
 
 HEADER = re.compile(r"(class|attribute|image|file)?[ _]?(names?|paths?)?|classes|labels?", re.IGNORECASE)
 NUMBERED = re.compile(r"(0|[1-9]\d*)(?:[.):]?\s|[,;])\s*(.+)")
@@ -18,18 +19,14 @@ class Entry(NamedTuple):
 def read_list(path: str | PathLike[str]) -> list[Entry]:
     """The names, without empty lines, `#` comments, a header such as `class`, quotes and line numbers."""
     lines = enumerate((line.strip().strip(",;\t ") for line in read_text(path).split("\n")), start=1)
-    kept = [(number, line) for number, line in lines if line and not line.startswith(("#", "sep="))]
-    if kept and HEADER.fullmatch(_unquoted(kept[0][1])):
-        del kept[0]
-    names = _unnumbered([line for _, line in kept])
-    return [Entry(_unquoted(name), f"{path}:{number}") for name, (number, _) in zip(names, kept, strict=True)]
-
-
-def _unnumbered(lines: list[str]) -> list[str]:
-    """Only a count that runs through the whole list goes, so that `747 jet` keeps its name."""
-    matches = [match for match in map(NUMBERED.fullmatch, lines) if match]
-    numbered = len(matches) == len(lines) and counts_up([match[1] for match in matches])
-    return [match[2] for match in matches] if numbered else lines
+    kept = {number: line for number, line in lines if line and not line.startswith(("#", "sep="))}
+    if kept and HEADER.fullmatch(_unquoted(kept[min(kept)])):
+        del kept[min(kept)]
+    # Only a count that runs through the whole list goes, so that `747 jet` keeps its name.
+    matches = [match for match in map(NUMBERED.fullmatch, kept.values()) if match]
+    numbered = len(matches) == len(kept) and counts_up([match[1] for match in matches])
+    names = [match[2] for match in matches] if numbered else kept.values()
+    return [Entry(_unquoted(name), f"{path}:{number}") for name, number in zip(names, kept, strict=True)]
 
 
 def _unquoted(name: str) -> str:

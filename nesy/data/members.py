@@ -2,17 +2,17 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TypeGuard
 
-from nesy.errors import GroundingError, did_you_mean
+from nesy.errors import GroundingError, nearest
 from nesy.logic.symbols import Sort, Type
 from nesy.wording import listing
 
 
 def loosely(name: str) -> str:
-    """A name without the differences that typing makes: case, width, underscores and a full stop."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").rstrip(". ").split())
+    """A name without the differences that typing makes: case, width, a space for `_`, and a full stop."""
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().removesuffix(".").split())
 
 
 def as_whole(name: str) -> str:
@@ -23,12 +23,13 @@ def as_whole(name: str) -> str:
 class Roster:
     """The names of a sort's members. Small differences count only where they tell two apart."""
 
-    def __init__(self, sort: str, names: Sequence[str]) -> None:
-        self.sort, self.names = sort, names
-        keys = [loosely(name) for name in names]
+    def __init__(self, sort: str, names: Iterable[str], places: dict[str, list[str]] | None = None) -> None:
+        self.sort, self.names = sort, list(names)
+        self.places = places or {}  # where each data file first names a member
+        keys = [loosely(name) for name in self.names]
         counts = Counter(keys)
         self._loose = {key: position for position, key in enumerate(keys) if counts[key] == 1}
-        self._exact = {name: position for position, name in enumerate(names)}
+        self._exact = {name: position for position, name in enumerate(self.names)}
 
     def get(self, name: str) -> int | None:
         position = self._exact.get(name, self._exact.get(as_whole(name)))
@@ -37,9 +38,19 @@ class Roster:
     def position(self, name: str, place: str) -> int:
         position = self.get(name)
         if position is None:
-            remedy = did_you_mean(name, self.names, f"Its members are: {listing(self.names)}.")
-            raise GroundingError(f"{place}: `{name}` is not a member of {self.sort}. {remedy}")
+            remedy = self._offer(nearest(name, self.names)) or f" Its members are: {listing(self.names)}."
+            raise GroundingError(f"{place}: `{name}` is not a member of {self.sort}.{remedy}")
         return position
+
+    def suspect(self, name: str, others: set[str]) -> str:
+        """Of a name and the one of the others that is like it, the slip is the one that fewer files have."""
+        pair = filter(None, (name, nearest(name, sorted(others & self.places.keys()))))
+        slip, *meant = sorted(pair, key=lambda each: len(self.places[each]))
+        return f"{self.places[slip][0]}: `{slip}` is named here.{''.join(map(self._offer, meant))}"
+
+    def _offer(self, name: str | None) -> str:
+        origin = f", as at {self.places[name][0]}" if name in self.places else ""
+        return f" Did you mean `{name}`{origin}?" if name else ""
 
 
 Rosters = Mapping[Type, Roster]

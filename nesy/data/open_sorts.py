@@ -1,82 +1,76 @@
 """The members of an open sort in a folder of CSV files: those that its file lists, or the tables mention."""
 
+import re
 from collections.abc import Iterable
-from pathlib import Path
 
-from nesy.data.columns import Table
+from nesy.data.columns import Cell, Table
 from nesy.data.members import Roster, as_whole, loosely
-from nesy.data.sheets import Sheet
+from nesy.data.sheets import Sheet, is_number
 from nesy.errors import GroundingError
 from nesy.logic.symbols import Sort
 
-TOTALS = ("total", "grand total")
-LIST_HEADINGS = ("name", "id", "member")
+NOTE_ROWS = 5
+TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
 def listed_members(sort: Sort, sheet: Sheet) -> Roster:
     """From the column that is headed by the sort's name, or else the only one."""
-    first = [cell.casefold() for row in sheet.rows[:1] for cell in row.cells]
-    headed = [first.index(word) for word in (sort.name.casefold(), *LIST_HEADINGS) if word in first]
-    if not headed and sheet.width > 1:
-        raise GroundingError(f"{sheet.path}: head the column of the members `{sort.name}`.")
-    column, rows = (headed[0], sheet.rows[1:]) if headed else (0, sheet.rows)
-    names: dict[str, None] = {}
-    for row in rows:
-        if (name := row.cells[column]) in names or not name:
-            problem = f"`{name}` is listed twice" if name else "the cell is empty"
-            raise GroundingError(f"{sheet.place(row, column)}: {problem}.")
-        names[name] = None
-    return Roster(sort.name, list(names))
+    sheet, places = sheet.from_heading(sort.name), dict[str, list[str]]()
+    first = [loosely(cell) for row in sheet.rows[:1] for cell in row.cells]
+    headings = (f"{loosely(sort.name)}s?", "(.+_)?names?", "(.+_)?id", "members?")
+    headed = [c for heading in headings for c, cell in enumerate(first) if re.fullmatch(heading, cell)]
+    titled = any(row.after_gap and "_" in first[0] for row in sheet.rows[1:2])
+    if not headed and (sheet.width > 1 or titled or (sort.name,) in (row.cells for row in sheet.rows)):
+        raise GroundingError(f"{sheet.path}: head the members `{sort.name}`, and delete any title above.")
+    sheet.require_headings(range(1, sheet.width))
+    cells = [(row, headed[0] if headed else 0) for row in sheet.rows[bool(headed) :]]
+    _refuse_notes(sort, sheet, cells)
+    for name, place in ((row.cells[column], sheet.place(row, column)) for row, column in cells):
+        if name in places or not name:
+            raise GroundingError(f"{place}: {f'`{name}` is listed twice' if name else 'the cell is empty'}.")
+        places[name] = [place]
+    return Roster(sort.name, places, places)
 
 
-def mentioned_members(sort: Sort, tables: Iterable[Table], folder: Path) -> Roster:
-    """In the order of first mention or, if all are numbers, in theirs."""
-    columns = [
-        (table.sheet, _names_in(table, index))
-        for table in tables
-        for index, type in enumerate([*table.symbol.arguments, table.symbol.result])
-        if type is sort
-    ]
-    _refuse_doubtful_spellings(sort, columns)
-    members: dict[str, str] = {}
-    for _, names in columns:
-        members |= {key: name for key, name in names.items() if key not in members}
-    if totals := [members[word] for word in TOTALS if word in members]:
+def mentioned_members(sort: Sort, tables: Iterable[Table]) -> Roster:
+    """In the order of first mention or, if they are the numbers from 0, in theirs."""
+    places: dict[str, list[str]] = {}
+    typed: dict[str, str] = {}  # the names in CSV files, by their loose spelling
+    for symbol, sheet, records in tables:
+        here: dict[str, Cell] = {}
+        for index in (i for i, type in enumerate([*symbol.arguments, symbol.result]) if type is sort):
+            cells = [(row, c) for row, c in (record[index] for record in records) if row.cells[c]]
+            _refuse_notes(sort, sheet, list({cell[0].line: cell for cell in cells}.values()))  # one a row
+            for row, column in cells:
+                here.setdefault(row.cells[column], (row, column))
+        for name, cell in here.items():
+            places.setdefault(name, []).append(place := sheet.place(*cell))
+            if sheet.is_csv and (other := typed.setdefault(loosely(name), name)) != name:
+                raise GroundingError(
+                    f"{place}: `{name}` may be a member of its own, or the `{other}` of {places[other][0]}. "
+                    f"Spell them alike, or list the members in {sort.name}.csv."
+                )
+    wholes = set(map(as_whole, places))
+    if wholes == set(numbers := [str(number) for number in range(len(wholes))]):
+        return Roster(sort.name, numbers, places)
+    if typed and all(re.fullmatch(r"0|[1-9]\d*", name) for name in wholes) and not wholes.isdisjoint(places):
         raise GroundingError(
-            f"{folder}: `{totals[0]}` would become a member of {sort.name}. "
-            f"Remove the row of totals, or list the members in {sort.name}.csv."
+            f"{places[max(places, key=float)][0]}: the numbers given for {sort.name} do not run from 0 "
+            f"without a gap, so its members are unclear. List them in {sort.name}.csv, one a row."
         )
-    wholes = set(map(as_whole, members))
-    if not all(map(str.isdecimal, wholes)) or wholes.isdisjoint(members):
-        return Roster(sort.name, list(members.values()))
-    numbers = [str(position) for position in range(len(wholes))]
-    if wholes != set(numbers):
-        raise GroundingError(
-            f"{folder}: the numbers given for {sort.name} do not run from 0 without a gap, "
-            f"so its members are unclear. List them in {sort.name}.csv, one a row."
-        )
-    return Roster(sort.name, numbers)
+    return Roster(sort.name, places, places)
 
 
-def _names_in(table: Table, index: int) -> dict[str, str]:
-    """The first spelling of each name at one place of the tuples, by its loose form."""
-    cells = (record.cells[index] for record in table.records)
-    names: dict[str, str] = {}
-    for name in filter(None, dict.fromkeys(row.cells[column] for row, column in cells)):
-        names.setdefault(loosely(name), name)
-    return names
-
-
-def _refuse_doubtful_spellings(sort: Sort, columns: list[tuple[Sheet, dict[str, str]]]) -> None:
-    """A code page is a guess. Where files differ in theirs, a wrong one would make two members of one."""
-    for sheet, names in columns:
-        if not sheet.code_page:
-            continue
-        others = [theirs for other, theirs in columns if other.code_page != sheet.code_page]
-        elsewhere = {key for theirs in others for key in theirs if not key.isascii()}
-        doubtful = [name for key, name in names.items() if not key.isascii() and key not in elsewhere]
-        if doubtful and elsewhere:
+def _refuse_notes(sort: Sort, sheet: Sheet, cells: list[Cell]) -> None:
+    """A name at the end that is a total, or wordier than those above it, may be no member."""
+    names, end = [row.cells[column] for row, column in cells], range(1, len(cells))[-NOTE_ROWS:]
+    words = [len(name.split()) + 3 * (": " in name or name.startswith(("* ", "# "))) for name in names]
+    gap = next((index for index in end if cells[index][0].after_gap), None)
+    for index in range(gap, len(cells)) if gap else end[-1:]:
+        usual = max(words[: gap or max(1, index - 2)])
+        wordy = words[index] > usual + 2 or (gap and min(words[gap:]) > usual)
+        if TOTAL.fullmatch(names[index]) or (wordy and not any(map(is_number, cells[index][0].cells))):
             raise GroundingError(
-                f"{sheet.path}: the file is not UTF-8, so `{doubtful[0]}` may be a misreading of a member of "
-                f"{sort.name} that another file names. Save it as CSV in UTF-8."
+                f"{sheet.place(*cells[index])}: `{names[index]}` may be a note or a total, and no member of "
+                f"{sort.name}. Delete this row or, if it is data, move it above the other rows."
             )

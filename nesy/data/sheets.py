@@ -1,46 +1,38 @@
-"""CSV files and plain lists as spreadsheets save them. Nothing here imports torch."""
+"""CSV files as spreadsheets save them. Nothing here imports torch."""
 
 import csv
 import io
 import math
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product, takewhile
 from os import PathLike
 from pathlib import Path
 from statistics import multimode
 
-import chardet
 from clevercsv import Detector
 
-from nesy.errors import NesyError, printable
+from nesy.data.text import SheetError, read_text
+from nesy.errors import printable
 
-FILE_LIMIT = 256 * 2**20
-# One code page for each script: a short file cannot tell those of one script apart.
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
-SEPARATORS = [",", ";", "\t", "|"]
 SAMPLE = 8_000  # characters from which the separator is told
+TITLE_ROWS = 10
 NOTE = re.compile(r": |^[*#]|(\S+ ){3}")  # unlike a name
+REMARKS = re.compile(r"(note|remark|comment|description)s?[ _.]?\d*", re.IGNORECASE)
 TRUTHS = dict.fromkeys(["yes", "y", "true", "t"], 1.0) | dict.fromkeys(["no", "n", "false", "f"], 0.0)
+NUMBER = r"(?a)[-+]?(([1-9]\d{0,2}([THOUSANDS ']\d{3})+|\d+)([POINT]\d*)?|[POINT]\d+)(e[-+]?\d+)?"
+NUMBERS = {mark: NUMBER.replace("POINT", mark).replace("THOUSANDS", other) for mark, other in (".,", ",.")}
 
 
-def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
-    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|\d+)"
-    return re.compile(rf"[-+]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[-+]?\d+)?", re.ASCII)
-
-
-NUMBERS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}  # by decimal mark
-
-
-class SheetError(NesyError):
-    """A file cannot be read as a table, or a cell as a number."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     line: int
     cells: tuple[str, ...]  # without spaces around them, and as many as the sheet is wide
+    after_gap: bool = False  # an empty row stands above it
 
 
 @dataclass(frozen=True)
@@ -51,35 +43,53 @@ class Sheet:
     rows: tuple[Row, ...]
     separator: str
     columns: tuple[int, ...]  # where each column stands in the file
-    code_page: str | None  # a guess, and None for Unicode
 
     @property
     def width(self) -> int:
         return len(self.columns)
 
-    def place(self, row: Row, column: int | None = None) -> str:
-        if column is None:
-            return f"{self.path}:{row.line}"
-        place = f"{self.path}:{row.line}, column {self.columns[column] + 1}"
-        if self.code_page and not row.cells[column].isascii():
-            return f"{place} (not UTF-8, so read as {self.code_page})"
-        return place
+    @property
+    def is_csv(self) -> bool:
+        """People type CSV files. Programs write `.txt` and `.tsv` files, such as those of a graph."""
+        return self.path.suffix.lower() == ".csv"
 
-    def without_first_column(self) -> "Sheet":
-        rows = tuple(Row(row.line, row.cells[1:]) for row in self.rows)
-        return replace(self, rows=rows, columns=self.columns[1:])
+    def place(self, row: Row, column: int | None = None) -> str:
+        return f"{self.path}:{row.line}" + ("" if column is None else f", column {self.columns[column] + 1}")
+
+    def from_heading(self, *headings: str) -> "Sheet":
+        """Without a title that is as wide as the table: rows above a header that has these headings."""
+        for index, row in enumerate(self.rows[:TITLE_ROWS]):
+            if Counter(map(str.casefold, headings)) <= Counter(map(str.casefold, row.cells)):
+                titled = row.after_gap or len(headings) > 1 or NOTE.search(self.rows[0].cells[0])
+                return replace(self, rows=self.rows[index:]) if titled else self
+        return self
+
+    def holds_remarks(self, column: int) -> bool:
+        """Whether a column has prose and no number, or is headed `notes` or the like and not all numbers."""
+        heading, *cells = (row.cells[column] for row in self.rows)
+        if REMARKS.fullmatch(heading):
+            return not all(map(is_number, cells))
+        return any(cell.count(" ") > 1 for cell in cells) and not any(map(is_number, cells))
+
+    def require_headings(self, columns: Iterable[int]) -> None:
+        """Under `Pet,age`, the row `Tom,0,5` must not give 0."""
+        for row, column in product(self.rows, [c for c in columns if not self.rows[0].cells[c]]):
+            if row.cells[column] and not self.holds_remarks(column):
+                problem = f"`{self.separator.join(row.cells)}` reaches a column that has no heading"
+                remedy = "Head it `notes`, or put a cell that contains the separator in quotation marks"
+                raise SheetError(f"{self.place(row, column)}: {problem}. {remedy}.")
 
     def number(self, row: Row, column: int) -> float:
         """A cell as a finite number. Yes and true are 1, no and false are 0, and 50% is 0.5."""
         cell = row.cells[column]
-        readings = _readings(cell)
-        values = set(readings.values())
+        by_mark = readings(cell)
+        values = set(by_mark.values())
         if len(values) == 1:
             return values.pop()
         if values and self._decimal_mark:
-            return readings[self._decimal_mark]
+            return by_mark[self._decimal_mark]
         if values:
-            problem = f"`{cell}` may be {readings[',']:g} or {readings['.']:g}. Write it in one of those ways"
+            problem = f"`{cell}` may be {by_mark[',']:g} or {by_mark['.']:g}. Write it in one of those ways"
         else:
             problem = f"`{cell}` is not a number, nor yes or no" if cell else "the cell is empty"
         raise SheetError(printable(f"{self.place(row, column)}: {problem}."))
@@ -88,17 +98,17 @@ class Sheet:
     def _decimal_mark(self) -> str | None:
         """What the cells that can be read in only one way agree on."""
         cells = {cell for row in self.rows for cell in row.cells}
-        marks = {mark for readings in map(_readings, cells) if len(readings) == 1 for mark in readings}
+        marks = {mark for by_mark in map(readings, cells) if len(by_mark) == 1 for mark in by_mark}
         if marks:
             return marks.pop() if len(marks) == 1 else None
         # Semicolons come from places where 1.234 may be a thousand.
-        has_commas = any("," in cell and _readings(cell) for cell in cells)
+        has_commas = any("," in cell and readings(cell) for cell in cells)
         return None if has_commas or self.separator == ";" else "."
 
 
 def is_number(cell: str) -> bool:
     """Whether `Sheet.number` has a reading for it."""
-    return bool(_readings(cell))
+    return bool(readings(cell))
 
 
 def counts_up(cells: list[str]) -> bool:
@@ -106,100 +116,65 @@ def counts_up(cells: list[str]) -> bool:
     return any(cells == [str(first + step) for step in range(len(cells))] for first in (0, 1))
 
 
-def _readings(cell: str) -> dict[str, float]:
+def readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that makes it a number."""
     text = unicodedata.normalize("NFKC", cell).casefold().replace("−", "-")
     if text in TRUTHS:
         return dict.fromkeys(NUMBERS, TRUTHS[text])
     scale = 100 if text.endswith("%") else 1
     text = text.removesuffix("%").rstrip()
-    readings = {
+    by_mark = {
         mark: float(re.sub(rf"[^-+\de{mark}]", "", text).replace(",", ".")) / scale
         for mark, pattern in NUMBERS.items()
-        if pattern.fullmatch(text)
+        if re.fullmatch(pattern, text)
     }
-    return {mark: value for mark, value in readings.items() if math.isfinite(value)}
-
-
-def read_text(path: str | PathLike[str]) -> str:
-    """A text file in any common encoding, with plain line ends and composed accents."""
-    return _decode(path)[0]
-
-
-def _decode(path: str | PathLike[str]) -> tuple[str, str | None]:
-    """The text, and its code page unless it is Unicode."""
-    with Path(path).open("rb") as file:
-        content = file.read(FILE_LIMIT + 1)
-    if len(content) > FILE_LIMIT:
-        raise SheetError(f"{path}: the file is larger than the limit of {FILE_LIMIT >> 20} MiB.")
-    encoding = (
-        chardet.detect(content, max_bytes=FILE_LIMIT, include_encodings=ENCODINGS)["encoding"] or "utf-8"
-    )
-    try:
-        text = content.decode(encoding)
-    except UnicodeError:
-        raise SheetError(f"{path}: the file is not text. Save it in UTF-8.") from None
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff").replace("\0", ""))
-    return unicodedata.normalize("NFC", text), None if encoding.lower().startswith("utf") else encoding
+    return {mark: value for mark, value in by_mark.items() if math.isfinite(value)}
 
 
 def read_sheet(path: str | PathLike[str]) -> Sheet:
-    """Read a CSV file, whatever its encoding and separator. An empty file has no rows.
+    """Read a CSV file, whatever its separator. An empty file has no rows.
 
     sheet = read_sheet("attributes.csv")
     header, *rows = sheet.rows
     sizes = {row.cells[0]: sheet.number(row, 1) for row in rows}
     """
-    text, code_page = _decode(path)
-    # Excel's note of the separator is blanked, not cut, so that lines keep their numbers.
-    text = re.sub(r'\A"?sep=."?$', "", text, flags=re.MULTILINE)
+    # Excel's note of the separator and Markdown's fences are blanked, so that lines keep their numbers.
+    text = re.sub(r'\A"?sep=."?$|^```\w*$', "", read_text(path), flags=re.MULTILINE)
     sample = text.rstrip()[-SAMPLE:]  # from the end, where there is no title
-    dialect = Detector().detect(sample, delimiters=SEPARATORS) if sample else None
-    separator = (dialect and dialect.delimiter) or ","
-    table = [row for row in _above_notes(_below_title(_split(text, separator, path))) if any(row.cells)]
+    tabbed = "\t" in sample and Path(path).suffix.lower() != ".csv"
+    dialect = Detector().detect(sample, delimiters=list(",;\t|")) if sample and not tabbed else None
+    separator = "\t" if tabbed else (dialect and dialect.delimiter) or ","
+    table = _without_captions(list(_split(text, separator, path)))
     used = sorted({column for row in table for column, cell in enumerate(row.cells) if cell})
-    filled = (Row(row.line, tuple(row.cells[i] if i < len(row.cells) else "" for i in used)) for row in table)
-    return Sheet(Path(path), tuple(filled), separator, tuple(used), code_page)
+    rows = (replace(r, cells=tuple(r.cells[i] if i < len(r.cells) else "" for i in used)) for r in table)
+    return Sheet(Path(path), tuple(rows), separator, tuple(used))
 
 
-def _split(text: str, separator: str, path: str | PathLike[str]) -> list[Row]:
+def _split(text: str, separator: str, path: str | PathLike[str]) -> Iterator[Row]:
     lines = io.StringIO(text + "\n\n").readlines()  # so that an open quotation always spans lines
-    read = partial(csv.reader, delimiter=separator, skipinitialspace=True)
-    reader, rows, line = read(lines), [], 1
+    # In a graph's files, quotation marks are part of names: `"Weird_Al"_Yankovic`.
+    literal = separator == "\t" and re.search(r'(?m)(^|\t)"[^"\t\n]*"[^"\t\n ]', text)
+    read = partial(csv.reader, delimiter=separator, skipinitialspace=True, quotechar=None if literal else '"')
+    reader, line, after_gap = read(lines), 1, False
     try:
-        for cells in reader:
+        for cells in (tuple(map(str.strip, cells)) for cells in reader):
             if reader.line_num > line:  # a line break in a cell, or rows that an open quotation swallowed
                 list(read(lines[line - 1 : reader.line_num], strict=True))
-            rows.append(Row(line, tuple(cell.strip() for cell in cells)))
-            line = reader.line_num + 1
+            if any(cells):
+                yield Row(line, cells, after_gap)
+            line, after_gap = reader.line_num + 1, not any(cells)
     except csv.Error as error:
         raise SheetError(f"{path}:{line}: a quotation mark on this line is never closed ({error}).") from None
-    return rows
 
 
-def _above_notes(rows: list[Row]) -> list[Row]:
-    """The rows before a closing note, such as `Source: …`: a lone sentence, after an empty row."""
-    end = len(rows)
-    for index, row in reversed(list(enumerate(rows))):
-        if not any(row.cells):
-            end = index
-        elif any(row.cells[1:]):
-            return rows[:end]
-        elif not NOTE.search(row.cells[0]):
-            break
-    return rows
-
-
-def _below_title(rows: list[Row]) -> list[Row]:
-    """The rows after a title: short rows that an empty row ends, or rows with just a first cell."""
+def _without_captions(rows: list[Row]) -> list[Row]:
+    """A title is short rows at the top, and a note is lone sentences after an empty row at the end."""
     counts = [sum(map(bool, row.cells)) for row in rows]
-    usual = max(multimode(filter(None, counts)), default=0)
-    start = 0
-    for index, count in enumerate(counts):
-        if count >= usual:
-            break
+    usual, start, end = max(multimode(counts), default=0), 0, len(rows)
+    for index, row in enumerate(takewhile(lambda row: sum(map(bool, row.cells)) < usual, rows)):
         # In two columns, a first cell with an empty one beside it may be a faulty row of the table.
-        lone = count == 1 and rows[index].cells[0] and (usual > 2 or len(rows[index].cells) == 1)
-        if not count or (lone and index == start):
+        lone = index == start and not any(row.cells[1:]) and (usual > 2 or len(row.cells) == 1)
+        if lone or (rows[index + 1].after_gap and (row.cells[0] or counts[index] == 1)):
             start = index + 1
-    return rows[start:]
+    notes = takewhile(lambda i: counts[i] == 1 < usual and NOTE.search(rows[i].cells[0]), range(end)[::-1])
+    return rows[start : min((index for index in notes if rows[index].after_gap), default=end)]

@@ -119,6 +119,8 @@ def test_classes_with_the_same_attributes_are_named(own, capsys):
         ({"table": TABLE.replace("size", "Stripes")}, "the attribute `Stripes` is already"),
         ({"table": TABLE.partition("\n")[2]}, "does not name any attribute"),
         ({"table": "class,a\nzebra,1\ntiger,1\n"}, "every class has the same attributes"),
+        ({"table": "class,a,hue\nzebra,1,white\ntiger,0,red\n"}, "column 3: `hue` holds no number.* `notes`"),
+        ({"table": "class,notes\nzebra,wild\ntiger,shy\n"}, "does not name any attribute"),
         ({"table": ""}, "not a table"),
     ],
 )
@@ -145,6 +147,9 @@ def test_a_folder_in_neither_layout(tmp_path):
         "\tflies\tsize\tlegs\nbat\tTRUE\t50%\t2\nemu\tFALSE\t1.2e3\t2\n".encode("utf-16"),
         b",class,flies,size,legs\n0,bat,1,0.5,2\n1,emu,0,1200,2\n",
         b"flies,size,class,legs\n1,0.5,bat,2\n0,1200,emu,2\n",
+        b"class,flies,size,legs,Remarks\nbat,1,0.5,2,checked\nemu,0,1200,2,2019\n",
+        b"class,flies,Habitat,size,legs,Notes\nbat,1,lives in caves,0.5,2,\nemu,0,,1200,2,\n",
+        b"Comment,flies,size,legs,class\nok,1,0.5,2,bat\n,0,1200,2,emu\n",
         b"class,flies,size,legs\nbat,1,0.5,2\nemu,0,1200,2\nTotal,1,1200.5,4\n",
     ],
 )

@@ -109,11 +109,11 @@ def test_a_folder_of_csv_files_names_members(folder, expected, changes):
         ({"know.csv": "a,b"}, "declares no `know`. Did you mean `knows`"),
         ({"knows.csv": "ann,bob\nann,bobb\n"}, "knows.csv:2, column 2: `bobb` is not a member.*`bob`"),
         ({"adult.csv": "anne\ncy\n"}, "adult.csv:1, column 1: `anne` is not a member"),
-        ({"adult.csv": "ann,0.5\n"}, "must be yes or no"),
+        ({"adult.csv": "ann,0.5\n"}, "write yes or no"),
         ({"age.csv": "ann,2\nann,3\n"}, "age.csv:2, column 2: an earlier row"),
         ({"age.csv": "ann,7\n"}, "`7` is not a member of Age"),
         ({"at.csv": "ann,0,0\ncy,1,1\n"}, r"`at\(bob\)` has no value"),
-        ({"likes.csv": "ann,kale\n"}, "Head them `Person,Food,likes`"),
+        ({"likes.csv": "ann,kale\n"}, "Head the columns `Person,Food,likes`"),
         ({"knows.csv": ""}, "the file is empty"),
         ({"knows.csv": 'ann,bob\nann,"cy\nbob,cy\n'}, "knows.csv:2: a quotation mark .* never closed"),
         ({"knows.csv": 'ann,"bob\nann,cy\nbob,"cy"\n'}, "knows.csv:1: a quotation mark .* never closed"),
@@ -125,7 +125,10 @@ def test_a_folder_of_csv_files_names_members(folder, expected, changes):
         ({"Person.csv": "ann\nbob\nann\n"}, "`ann` is listed twice"),
         ({"Person.csv": None, "age.csv": None, "knows.csv": "ann,bob\nann,cy"}, "may be a header or a row"),
         (dict.fromkeys(FOLDER) | {"knows.csv": "1,2\n2,3\n"}, "do not run from 0"),
-        (dict.fromkeys(FOLDER) | {"at.csv": "Person,x\nann,1\nTotal,1"}, "row of totals"),
+        (
+            dict.fromkeys(FOLDER) | {"at.csv": "Person,x\nann,1\nTotal,1"},
+            "at.csv:3, column 1: `Total` may be a note or a total",
+        ),
     ],
 )
 def test_a_faulty_folder_is_refused_with_the_place(folder, changes, message):
@@ -158,26 +161,12 @@ def test_a_whole_number_names_one_member_with_or_without_a_point(folder):
         ("Person,Person\nann,bob\n,\nSource: a survey,\n", ("ann", "bob")),
         ("Person,Person\n3.0,3\n3.10,3.1\n", ("3.0", "3.10", "3", "3.1")),
         ("Person,Person\n1.0,2.0\n", ("1.0", "2.0")),
-        ("from,to,linked\n0,1,1\n1,0,1\n2,1,0\n", ("0", "1", "2")),
+        ("from,to,knows\n0,1,1\n1,0,1\n2,1,0\n", ("0", "1", "2")),
         ('Person,Person,note\nann,bob,"two\nlines"\nbob,cy,\n', ("ann", "bob", "cy")),
     ],
 )
 def test_which_cells_are_members(folder, content, members):
     assert folder(dict.fromkeys(FOLDER) | {"knows.csv": content}).members == {"Person": members}
-
-
-def test_a_guessed_code_page_cannot_make_two_members_of_one(tmp_path):
-    def read(name, code_page):
-        (tmp_path / "adult.csv").write_text(f"Person\n{name}\n", encoding=code_page)
-        (tmp_path / "age.csv").write_text(f"Person,age\n{name},2\n", encoding="utf-8")
-        return read_data(tmp_path, KB)
-
-    assert read("Zoë", "cp1252").members == {"Person": ("Zoë",)}
-    with pytest.raises(nesy.GroundingError, match=r"adult\.csv: the file is not UTF-8"):
-        read("Łukasz", "cp1250")
-    (tmp_path / "Person.csv").write_text("Łukasz", encoding="utf-8")
-    with pytest.raises(nesy.GroundingError, match=r"adult\.csv:2, column 1 \(not UTF-8.*is not a member"):
-        read("Łukasz", "cp1250")
 
 
 def test_null_fills_a_cell_that_no_axiom_reads(tmp_path, expected):

@@ -77,3 +77,27 @@ def test_a_cell_that_is_no_clear_number_is_named(read, cell, message):
 def test_lists_as_people_save_them(tmp_path, content):
     (tmp_path / "list.txt").write_bytes(content)
     assert [entry.name for entry in read_list(tmp_path / "list.txt")] == ["blue whale", "747 jet"]
+
+
+@pytest.mark.parametrize(
+    "name", ["Zoë", "Straße Größe", "Søren Åse", "João Conceição", "Iñigo", "Hélène “œuf”", "naïve", "5 € m³"]
+)
+@pytest.mark.parametrize(("encoding", "line_end"), [("cp1252", "\r\n"), ("utf-8", "\n")])
+def test_western_exports_are_read_and_said_to_be(read, caplog, name, encoding, line_end):
+    assert read(f"name,a{line_end}{name},1{line_end}".encode(encoding))[1] == (name, 1)
+    assert ("read as Western text" in caplog.text) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *[(name, "cp1250") for name in ("Łukasz", "Michał", "Gdańsk", "Dvořák", "Černý", "Győr", "Ivić")],
+        *[("Иван", "cp1251"), ("Νίκος", "cp1253"), ("Işık", "cp1254"), ("דוד", "cp1255"), ("José", "cp850")],
+        *[("張偉", "big5"), ("张伟", "gb18030"), ("太郎", "cp932"), ("철수", "cp949"), ("José", "mac_roman")],
+    ],
+)
+def test_other_code_pages_are_refused_until_saved_in_unicode(read, name, encoding):
+    text = f"name,a\n{name},1\n"
+    with pytest.raises(SheetError, match=r"table.csv:2: .* Save it in UTF-8"):
+        read(text.encode(encoding))
+    assert read(text)[1] == read(text.encode("utf-16"))[1] == (name, 1)

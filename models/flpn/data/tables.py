@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from flpn.data.folders import reading_data
 from flpn.data.names import Names, listing, loose
 from flpn.errors import FlpnError
+from flpn.progress import say
 from nesy.data.sheets import Row, Sheet, SheetError, counts_up, is_number, read_sheet
 
 CLASS_HEADERS = ("class", "classname")
@@ -44,7 +45,7 @@ def read_classes(path: str | Path, attribute_names: Sequence[str] | None = None)
     if len(sheet.rows) < 2 or sheet.width < 2:
         raise FlpnError(f"{path}: this is not a table of classes and attributes. {FORM}")
     header, *rows = sheet.rows
-    class_column, columns = _columns(sheet)
+    class_column, columns = _columns(sheet, attribute_names or ())
     problems = [
         *_name_problems("attribute", [(header.cells[c], sheet.place(header, c)) for c in columns]),
         *_name_problems("class", [(row.cells[class_column], sheet.place(row)) for row in rows]),
@@ -61,16 +62,25 @@ def read_classes(path: str | Path, attribute_names: Sequence[str] | None = None)
     return ClassTable(class_names, tuple(attribute_names or (header.cells[c] for c in columns)), values)
 
 
-def _columns(sheet: Sheet) -> tuple[int, list[int]]:
-    """The column of class names, and those of attributes. A column that numbers the rows is neither."""
+def _columns(sheet: Sheet, known: Sequence[str]) -> tuple[int, list[int]]:
+    """The column of class names, and those of attributes. Row numbers and remarks are neither."""
     header, *rows = sheet.rows
     named = [column for column, cell in enumerate(header.cells) if loose(cell) in CLASS_HEADERS]
     numbered = counts_up([row.cells[0] for row in rows]) and not any(is_number(row.cells[1]) for row in rows)
-    class_column = 1 if numbered else named[0] if named else 0
+    class_column = next((column for column in named if column >= numbered), int(numbered))
     columns = [column for column in range(numbered, sheet.width) if column != class_column]
+    if remarks := [c for c in columns if sheet.holds_remarks(c) and header.cells[c] not in known]:
+        say(f"{sheet.path}: remarks are no attributes: {listing(header.cells[c] for c in remarks)}.")
+    columns = [column for column in columns if column not in remarks]
     names = [header.cells[column] for column in columns]
-    if all(map(is_number, names)) and not (named or counts_up(names)):
+    if not names or (all(map(is_number, names)) and not (named or counts_up(names))):
         raise FlpnError(f"{sheet.place(header)}: the first row does not name any attribute. {FORM}")
+    for column in columns:
+        if len(rows) > 1 and not any(is_number(row.cells[column]) for row in rows):
+            raise FlpnError(
+                f"{sheet.place(header, column)}: `{header.cells[column]}` holds no number, yes or no. "
+                "If it is an attribute, write such values. If not, head the column `notes`."
+            )
     return class_column, columns
 
 
