@@ -10,7 +10,7 @@ import nesy
 from nesy.data.groundings import Data
 from nesy.errors import GroundingError, TooLargeError
 from nesy.knowledge import KnowledgeBase
-from nesy.logic.polarity import occurrences, only_raised
+from nesy.logic.polarity import unopposed
 from nesy.logic.symbols import Sort, Symbol
 from nesy.result import Result
 from nesy.semantics import Semantics
@@ -18,6 +18,8 @@ from nesy.semantics import Semantics
 CELL_LIMIT = 10**8
 LEARNING_RATE = 0.1
 START_SPREAD = 0.1  # of the logits: truths start near 0.5, but apart, or symmetric axioms could not move them
+LOSS_ROUNDING = 1e-6
+LEAST_MOVE = 1e-3  # of a logit; a single step of Adam is far longer
 
 
 class Fit:
@@ -31,13 +33,15 @@ class Fit:
         learned = [pred for pred in preds if pred.name in self.theory.needs and pred.name not in groundings]
         if not learned:
             raise GroundingError("there is nothing to learn: no axiom uses a pred that has no grounding.")
-        rising = only_raised(occurrences(axiom.formula for axiom in kb.declarations.axioms.values()))
+        formulas = [axiom.formula for axiom in kb.declarations.axioms.values()]
+        rising = unopposed(formulas, [pred for pred in learned if pred.arguments])
         self.unopposed = [pred.name for pred in learned if pred in rising]  # no axiom lowers these
         generator = torch.Generator().manual_seed(seed)
         self.logits: dict[str, Tensor] = {}
         for pred in learned:
             noise = torch.randn(_shape(pred, groundings.sizes), generator=generator)
             self.logits[pred.name] = (START_SPREAD * noise).requires_grad_()
+        self._starts = {name: logits.detach().clone() for name, logits in self.logits.items()}
         # The loss is a mean over tuples, so in a large table each gradient is far below Adam's usual epsilon.
         self.optimizer = torch.optim.Adam(self.logits.values(), LEARNING_RATE, betas=(0.9, 0.99), eps=1e-15)
         self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.optimizer, steps)
@@ -53,6 +57,17 @@ class Fit:
             loss.backward()
         self.optimizer.step()
         self.schedule.step()
+
+    @torch.no_grad()
+    def finish(self) -> dict[str, Tensor]:
+        """Per pred, the cells that nothing moved. Their random starts become 0.5, unless the loss objects."""
+        unmoved = {name: (x - self._starts[name]).abs() < LEAST_MOVE for name, x in self.logits.items()}
+        if any(cells.any() for cells in unmoved.values()):
+            loss, fitted = self.evaluate().loss, self.logits
+            self.logits = {name: logits.masked_fill(unmoved[name], 0) for name, logits in fitted.items()}
+            if self.evaluate().loss > loss + LOSS_ROUNDING:
+                self.logits = fitted
+        return unmoved
 
     def tables(self) -> dict[str, Tensor]:
         """The truths learned so far."""

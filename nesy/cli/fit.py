@@ -45,19 +45,21 @@ def fit(
     fitting = Fit(kb, semantics_named(semantics, settings), groundings, steps=steps, seed=seed)
     require(kb, fitting.theory.needs, {*groundings, *fitting.logits})
     for name in fitting.unopposed:
-        warn(f"nothing pushes `{name}` down, so its truths can only rise. Say where it is false.")
+        warn(f"nothing pushes `{name}` down, so it may end up true everywhere. Say where it is false.")
     console = Console(stderr=True)
     for _ in track(range(steps), "Fitting", console=console, transient=True, disable=not console.is_terminal):
         fitting.step()
+    unmoved = fitting.finish()
     report = fitting.evaluate().report()
     tables = {name: table.tolist() for name, table in fitting.tables().items()} if out or as_json else {}
     if out:
         write_atomically(out, json.dumps(tables) + "\n")
     if as_json:
-        print(json.dumps({**report.to_json(), "tables": tables}))
+        undecided = {name: cells.tolist() for name, cells in unmoved.items()}
+        print(json.dumps({**report.to_json(), "tables": tables, "undecided": undecided}))
     else:
         from nesy.cli.tables import truth_table
 
         for name, table in fitting.tables().items():
-            show(truth_table(kb.symbols[name], table))
+            show(truth_table(kb.symbols[name], table, unmoved[name]))
         show(report)

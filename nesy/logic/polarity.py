@@ -1,12 +1,15 @@
 """Which way the loss moves each part of a formula."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from nesy.logic.symbols import Recursion, Symbol
 from nesy.logic.tree import (
+    TRUE,
     And,
     Atom,
+    Bool,
     Formula,
     Iff,
     Implies,
@@ -20,6 +23,9 @@ from nesy.logic.tree import (
     Truth,
     Var,
 )
+from nesy.recursion import deep_recursion
+
+Known = Callable[[Formula], bool | None]  # a formula's truth, or None where data may decide
 
 
 class Occurrence(NamedTuple):
@@ -29,14 +35,17 @@ class Occurrence(NamedTuple):
     universal: frozenset[Var] = frozenset()  # the variables around for whose every value it is moved
 
 
-def occurrences(axioms: Iterable[Formula]) -> Iterator[Occurrence]:
-    """The fuzzy subformulas, in recursive defs too. A shared one is entered once for each direction."""
+def occurrences(axioms: Iterable[Formula], known: Known = lambda _: None) -> Iterator[Occurrence]:
+    """The fuzzy subformulas, in recursive defs too. A shared one is entered once for each direction.
+
+    One that is known to be where the loss wants it moves nothing, and is left out.
+    """
     pending = [Occurrence(formula, raised=True) for formula in axioms]
     entered: set[tuple[Formula, bool]] = set()
     while pending:
         occurrence = pending.pop()
         formula, raised = occurrence.formula, occurrence.raised
-        if formula.crisp:
+        if formula.crisp or known(formula) is raised:
             continue
         yield occurrence
         if (formula, raised) not in entered:
@@ -88,7 +97,43 @@ def _trained(soft: Soft) -> list[Atom]:
     return [term.atom for term in terms if isinstance(term, Truth)]
 
 
-def only_raised(found: Iterable[Occurrence]) -> set[Symbol]:
-    """The preds that the loss raises and never lowers."""
-    moves = {(each.formula.symbol, each.raised) for each in found if isinstance(each.formula, Atom)}
-    return {pred for pred, _ in moves if (pred, False) not in moves and not pred.recursion}
+def moved(found: Iterable[Occurrence], *, raised: bool) -> set[Symbol]:
+    """The preds that the loss raises somewhere, or else those that it lowers."""
+    atoms = (each.formula for each in found if each.raised is raised and isinstance(each.formula, Atom))
+    return {atom.symbol for atom in atoms if not atom.symbol.recursion}
+
+
+@deep_recursion()
+def unopposed(axioms: Collection[Formula], free: Collection[Symbol]) -> set[Symbol]:
+    """The preds that the loss raises, and that nothing lowers once they are true everywhere.
+
+    The `free` ones may help each other to that, as p and q do in `p(x) <-> q(x)`.
+    """
+    true = set(free)
+    while not true.isdisjoint(lowered := moved(occurrences(axioms, _supposing(true)), raised=False)):
+        true -= lowered
+    return moved(occurrences(axioms), raised=True) - lowered
+
+
+def _supposing(true: Collection[Symbol]) -> Known:
+    @cache
+    def known(formula: Formula) -> bool | None:
+        match formula:
+            case Bool(value):
+                return value
+            case Atom(symbol) if symbol in true:
+                return True
+            case Not(operand):
+                return None if (inner := known(operand)) is None else not inner
+            case And(operands) | Or(operands):
+                decisive, truths = isinstance(formula, Or), set(map(known, operands))
+                return decisive if decisive in truths else None if None in truths else not decisive
+            case Implies(premise, conclusion):
+                return known(Or((Not(premise), conclusion)))
+            case Iff(left, right):
+                return known(And((Implies(left, right), Implies(right, left))))
+            case Quantifier(kind, _, guard, body) if guard is TRUE or known(body) is (kind == "forall"):
+                return known(body)  # otherwise a guard that admits nothing would decide
+        return None
+
+    return known

@@ -14,7 +14,7 @@ from nesy.language.source import Source
 from nesy.language.tokens import Token
 from nesy.logic import tree
 from nesy.logic.groups import groups, walk_with_bodies
-from nesy.logic.polarity import Occurrence, occurrences, only_raised
+from nesy.logic.polarity import Occurrence, occurrences, unopposed
 from nesy.logic.symbols import FLOATS, Sort
 from nesy.logic.tree import TRUE, And, Atom, Formula, Quantifier, substitute
 from nesy.recursion import deep_recursion
@@ -55,13 +55,10 @@ def diagnostics(analysis: Analysis) -> list[Diagnostic]:
 
 
 def _unused(analysis: Analysis) -> Iterator[Finding]:
-    signature, cycles = analysis.signature, analysis.checker.expander.cycles
-    recursive = [name for name in analysis.definitions if cycles.group(name)]
-    inner = {use.name for name in recursive for use in cycles.inner_uses(name)}
-    used = {declaration for use, declaration in signature.references.items() if use not in inner}
-    # A group of recursive defs is used as a whole, and not by using itself.
-    leaders = {cycles.group(name)[0] for name in recursive if signature.statements[name].name in used}
-    used.update(signature.statements[name].name for name in recursive if cycles.group(name)[0] in leaders)
+    """A def over sorts can be queried, so it needs no other use."""
+    signature = analysis.signature
+    queries = (name for name, definition in analysis.definitions.items() if definition.parameters is not None)
+    used = {*signature.references.values(), *(signature.statements[name].name for name in queries)}
     for kind, name in _names(analysis):
         if name not in used and not name.value.startswith("_"):
             yield Finding(
@@ -161,9 +158,14 @@ def _witnesses(condition: Formula, exists: Formula) -> bool:
 
 def _unopposed(analysis: Analysis, fuzzy: list[Occurrence]) -> Iterator[Finding]:
     """The file cannot show what grounds a pred, so those that look like a softmax or a comparison pass."""
-    atoms = ((each.formula, each) for each in fuzzy if isinstance(each.formula, Atom))
+    atoms = [(each.formula, each) for each in fuzzy if isinstance(each.formula, Atom)]
     suspects = {atom.symbol for atom, each in atoms if not (_picks_a_class(atom, each) or _compares(atom))}
-    for pred in only_raised(fuzzy) & suspects:
+    labelled = {
+        atom.symbol for atom, each in atoms if each.raised and atom.free and _picks_a_class(atom, each)
+    }
+    # A proposition that is true has not collapsed, so only tables are supposed to be true throughout.
+    free = {pred for pred in suspects - labelled if pred.arguments and not pred.recursion}
+    for pred in unopposed([axiom.formula for axiom in analysis.axioms.values()], free) & suspects:
         yield Finding(
             analysis.signature.statements[pred.name].name,
             f"nothing pushes `{pred.name}` down, so making it true everywhere satisfies the axioms",

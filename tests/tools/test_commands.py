@@ -123,6 +123,25 @@ def test_fit_warns_of_a_table_that_can_only_rise(nesy):
     assert "warning: nothing pushes `p` down" in nesy("fit", "one.kb", "--steps", "1")[1]
 
 
+def test_fit_warns_of_tables_that_satisfy_each_other_by_being_true(nesy):
+    Path("two.kb").write_text("sort A = 0..1  pred p(A)  pred q(A)  axiom a: forall x in A: p(x) <-> q(x)")
+    assert nesy("fit", "two.kb", "--steps", "1")[1].count("nothing pushes") == 2
+    Path("d.json").write_text('{"p": [0.0, 1.0]}')
+    assert "nothing pushes" not in nesy("fit", "two.kb", "--steps", "1", "--data", "d.json")[1]
+
+
+@pytest.mark.parametrize("semantics", ["product", "log", "lukasiewicz"])
+@pytest.mark.parametrize("size", [12, 50])
+def test_fit_claims_no_cell_that_nothing_moved(nesy, semantics, size):
+    Path("few.kb").write_text(f"""sort P = 1..{size}  rel passed(P) = {{1}}  pred certified(P)
+        axiom a: not certified(2) and forall x in P: passed(x) -> certified(x)""")
+    command = "fit", "few.kb", "--steps", "10", "--semantics", semantics
+    assert f"holds for 1 of {size}; no axiom moved {size - 2}" in nesy(*command)[1]
+    fitted = json.loads(nesy(*command, "--json")[1])
+    assert fitted["tables"]["certified"][2:] == [0.5] * (size - 2)
+    assert fitted["undecided"]["certified"] == [False] * 2 + [True] * (size - 2)
+
+
 def test_a_folder_without_files_is_named_as_such(nesy):
     Path("empty").mkdir()
     assert "empty: error: this folder has no .kb file" in nesy("check", "empty")[1]

@@ -15,16 +15,18 @@ def warnings(text):
 
 
 def test_unused_names_of_every_kind():
-    text = "sort B  param k = 1  param _spare = 1  def d(y: A) = true  axiom a: forall x, z in A: p(x)"
+    text = "sort B  param k = 1  param _spare = 1  def d(y: Real) = true  axiom a: forall x, z in A: p(x)"
     unused = ["sort `B`", "param `k`", "def `d`", "parameter `y`", "variable `z`"]
     assert warnings(BALANCED + text) == [f"the {name} is never used" for name in unused]
 
 
-def test_recursive_defs_are_not_used_by_using_each_other():
+def test_recursive_defs_can_be_queried_too():
     text = BALANCED + "def d = e  def e = d or count(x in A: true) > 0"
-    unused = [f"the {name} is never used" for name in ("def `d`", "def `e`", "variable `x`")]
-    assert warnings(text) == unused
-    assert warnings(text + "  axiom a: e") == unused[2:]
+    assert warnings(text) == ["the variable `x` is never used"]
+
+
+def test_a_def_that_can_be_queried_needs_no_use():
+    assert warnings(BALANCED + "def asked(x: A) = exists y in A: r(x, y) and p(y)  def all = p(0)") == []
 
 
 def test_the_same_formula_twice_does_not_make_a_variable_unused():
@@ -76,6 +78,31 @@ def test_an_exists_that_its_guard_may_leave_empty(formula, warned):
 )
 def test_a_pred_that_nothing_pushes_down(formula, warned):
     assert ["pushes `q` down" in each for each in warnings(f"pred q  axiom a: {formula}")] == [True] * warned
+
+
+@pytest.mark.parametrize(
+    ("formula", "warned"),
+    [
+        ("e(0, 1) and forall x, y in A: e(x, y) -> e(y, x)", "e"),
+        ("forall x, y, z in A: e(x, y) and e(y, z) -> e(x, z)", "e"),
+        ("forall x, y in A where r(x, y): q(x) <-> q(y)", "q"),
+        ("forall x in A: (q(x) <-> s(x)) and not e(x, x)", "qs"),
+        ("forall x in A: (q(x) -> s(x)) and (s(x) -> exists y in A: q(y))", "qs"),
+        ("forall x in A: q(x) and not (q(x) and not s(x))", "qs"),
+        ("forall x in A: q(x) and (q(x) -> s(x))", "qs"),
+        ("not s(0) and forall x in A: q(x) <-> s(x)", ""),
+        ("not e(0, 0) and forall x, y in A: e(x, y) -> e(y, x)", ""),
+        ("forall x in A: (q(x) or s(x)) and (q(x) -> not s(x))", ""),
+        ("forall x in A: q(x) and (q(x) -> r(x, x))", ""),
+        ("forall x in A: q(x) <-> exists y in A where r(x, y): q(y)", ""),
+        ("forall x, y in A, c in C: kind(x, label(x)) and (kind(x, c) <-> kind(y, c))", ""),
+        ("kind(0, 1) and forall x, y in A, c in C where r(x, y): kind(x, c) -> kind(y, c)", ["kind"]),
+    ],
+)
+def test_an_axiom_that_holds_once_all_is_true_pushes_nothing_down(formula, warned):
+    symbols = "rel r(A, A)  func label(A): C  pred q(A)  pred s(A)  pred e(A, A)  pred kind(A, C)"
+    found = warnings(f"sort A  sort C  {symbols}  axiom a: {formula}")
+    assert [each.split("`")[1] for each in found if "nothing pushes" in each] == list(warned)
 
 
 @pytest.mark.parametrize(
