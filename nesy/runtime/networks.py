@@ -119,6 +119,8 @@ class Network:
         if individuals is not None:
             individuals = self.inputs.moved(individuals)
             rows = individuals.clone() if positions is None else individuals.index_select(0, positions)
+            if positions is not None and len(positions) < math.prod(self.sizes):
+                self.snapshot.note_rows(sort.name, individuals, positions, rows)
             cast = self.inputs.casts.get(sort.name)  # only a network that was cast too needs them rounded
             if cast and any(weight.dtype is cast for weight in weights_of(self.grounding.source)):
                 return rows.to(cast)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from nesy.logic.symbols import Sort, Symbol, Type
 from nesy.runtime.inputs import Inputs, wrong
-from nesy.runtime.weights import now, version, weights_of, written
+from nesy.runtime.weights import now, version, weights_of, writes_go_unseen, written
 
 Seen = tuple[Tensor, int | None]  # with its version
 
@@ -22,6 +22,7 @@ class Snapshot:
         self.tensors: dict[str, Seen] = {}  # a symbol's table, or a sort's individuals
         self.weights: dict[str, list[Seen]] = {}  # of the callables that a query could run again
         self.copies: dict[str, Tensor] = {}
+        self.rows: list[tuple[str, Tensor, Tensor]] = []  # of a sort: positions, and the individuals there
 
     def take(self, inputs: Inputs, finished: Mapping[str, Tensor]) -> None:
         """`finished` has the tables that callables gave whole, which may be weights or buffers of theirs."""
@@ -40,6 +41,11 @@ class Snapshot:
         if tensor.requires_grad and tensor.is_leaf:
             self.copies[name] = tensor.detach().clone()
 
+    def note_rows(self, sort: str, individuals: Tensor, positions: Tensor, rows: Tensor) -> None:
+        """Where PyTorch counts no writes, the rows that a network was given can show one."""
+        if not (self.time or individuals.requires_grad) and writes_go_unseen(individuals):
+            self.rows.append((sort, positions, rows))
+
     def as_it_was(self, name: str, tensor: Tensor) -> Tensor:
         """A learned table itself while it is unchanged, so that a query has its gradient."""
         copy = self.copies[name]
@@ -55,6 +61,13 @@ class Snapshot:
             problem = "has weights that were changed after the call, and the query needs more of its rows"
             raise wrong(symbol, f"{problem}. Query before the optimiser's step, or use `theory.query`.")
         for sort in given:
-            if isinstance(sort, Sort) and self.changed(sort.name):
+            if isinstance(sort, Sort) and (self.changed(sort.name) or self._rows_differ(sort.name)):
                 problem = f"has individuals that were changed after the call, and `{symbol.name}` needs them"
                 raise wrong(sort, f"{problem}. Query before they change, or use `theory.query`.")
+
+    def _rows_differ(self, sort: str) -> bool:
+        return any(
+            not torch.allclose(self.tensors[sort][0].to(rows)[positions], rows, 0, 0, equal_nan=True)
+            for name, positions, rows in self.rows
+            if name == sort
+        )

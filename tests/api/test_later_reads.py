@@ -156,6 +156,17 @@ def test_learned_individuals_are_watched(change):
         result.query("p")
 
 
+@pytest.mark.parametrize("inference", [True, False])
+def test_a_reused_buffer_of_individuals_is_refused(inference):
+    with torch.inference_mode(inference):
+        individuals = torch.tensor(TRUTHS) if inference else torch.from_numpy(np.array(TRUTHS))
+        early, late = (KB.compile()(S=individuals, p=lambda x: x, g=GUARD) for _ in range(2))
+        assert early.query("p").tolist() == TRUTHS
+        (individuals if inference else individuals.numpy())[:] = 0.5
+        with pytest.raises(nesy.GroundingError, match="`S` has individuals that were changed"):
+            late.query("p")
+
+
 def test_a_step_on_other_weights_refuses_nothing():
     net, other = nn.Sequential(nn.Dropout(), nn.Linear(2, 1)), nn.Parameter(torch.ones(1))
     result = KB.compile()(S=torch.ones(4, 2), p=nesy.sigmoid(net), g=GUARD)
