@@ -38,7 +38,7 @@ def goguen(a, b):
 
 
 def godel(a, b):
-    if abs(a.value - b.value) < TIE and (a.slopes or b.slopes) and a is not b:
+    if abs(a.value - b.value) < TIE and (a.slopes or b.slopes or a.value != b.value) and a is not b:
         if b.value < 1 - TIE:
             raise Unstable
         return kink(1, a, b)

@@ -11,8 +11,8 @@ import torch
 import nesy
 from nesy.logic.symbols import Numeric, Sort
 from nesy.testing.generators.groundings import of_numbers
-from tests.oracle import Fault, Oracle, Reads
-from tests.oracle.numbers import dual
+from tests.oracle import Fault, Logarithmic, Oracle, Reads
+from tests.oracle.numbers import Dual, dual
 
 
 class Tolerance(NamedTuple):
@@ -123,6 +123,32 @@ def assert_gradients(value, leaves, wanted, oracle, dtype):
         exact, allowed = oracle.world.gradient(wanted, name), allowance(wanted, name, oracle, dtype)
         wrong = np.abs(found.detach().numpy() - exact) > allowed
         assert not wrong.any(), f"the gradient by {name} is {found.tolist()}, not {exact.tolist()}"
+
+
+def assert_table(table, numbers, case, oracle, dtype, what):
+    """A tensor has these numbers, row by row, and their gradients."""
+    tolerance = TOLERANCES[torch.float32].value
+    assert table.flatten().tolist() == pytest.approx([*map(float, numbers)], tolerance, tolerance), what
+    finite = [at for at, number in enumerate(numbers) if math.isfinite(number)]
+    weights = torch.linspace(1, 2, len(finite))
+    wanted = sum((numbers[at] * weight for at, weight in zip(finite, weights.tolist(), strict=True)), Dual(0))
+    assert_gradients(table.flatten()[finite] @ weights.to(table), case.leaves, wanted, oracle, dtype)
+
+
+def assert_examples(result, case, oracle, dtype):
+    """Of each axiom that starts with `forall`. They may come in any order."""
+    for name, axiom in oracle.declarations.axioms.items():
+        if getattr(axiom.formula, "kind", "") != "forall" or axiom.diagonals:
+            continue
+        examples, wanted = result.examples(name), oracle.examples(name)
+        tuples = [*map(tuple, examples.tuples.tolist())]
+        assert sorted(tuples) == sorted(wanted), f"the examples of {name}"
+        truths, values = ([wanted[members][at] for members in tuples] for at in range(2))
+        assert_table(examples.truth, truths, case, oracle, dtype, f"the truths of {name}")
+        found = examples.value
+        if isinstance(oracle.meaning, Logarithmic):
+            found, values = found.nan_to_num(math.nan, neginf=-100), [*map(Logarithmic.floored, values)]
+        assert_table(found, values, case, oracle, dtype, f"the values of {name}")
 
 
 def assert_agrees(theory, case, meaning, dtype=torch.float64):

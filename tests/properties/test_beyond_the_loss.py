@@ -5,17 +5,15 @@ from contextlib import suppress
 from random import Random
 
 import pytest
-import torch
 
 import nesy
 from nesy.logic.groups import walk_with_bodies
 from nesy.logic.tree import Apply, Atom, Formula, Quantifier
 from nesy.testing.generators.groundings import random_groundings
 from tests.oracle import Fault, Unstable
-from tests.oracle.numbers import Dual, dual
 from tests.properties.differential import (
     assert_agrees,
-    assert_gradients,
+    assert_table,
     masks_of,
     oracle_of,
     reads_of,
@@ -81,14 +79,7 @@ def check_queries(trial, result, _):
             continue
         table = result.query(name)
         assert table.shape == shape
-        assert table.flatten().tolist() == pytest.approx([*map(float, truths)], abs=1e-4), name
-        weights = torch.linspace(1, 2, len(truths))
-        weighted = sum(
-            (truth * weight for truth, weight in zip(truths, weights.tolist(), strict=True)), Dual(0)
-        )
-        assert_gradients(
-            table.flatten() @ weights.to(table), trial.case.leaves, dual(weighted), oracle, trial.dtype
-        )
+        assert_table(table, truths, trial.case, oracle, trial.dtype, name)
     for name, rows in trial.case.rows.items():
         assert len(rows) == len(set(rows)), f"a query made {name} compute a tuple again"
 

@@ -11,8 +11,9 @@ from torch import Tensor
 
 import nesy
 from nesy.knowledge import KnowledgeBase
+from nesy.logic.groups import walk_with_bodies
 from nesy.logic.symbols import FLOATS, Numeric, Sort, Symbol
-from nesy.logic.tree import Apply, Atom, walk
+from nesy.logic.tree import Apply, Atom
 from nesy.testing.generators.vocabulary import chance
 
 SIZES = (1, 2, 2, 3, 3, 3, 4, 4)
@@ -133,7 +134,7 @@ def random_groundings(
 
 def _sizes(kb: KnowledgeBase, random: Random, extreme: bool, choices: Sequence[int]) -> dict[Sort, int]:
     axioms = kb.declarations.axioms.values()
-    used = {n.symbol for n in walk(*(a.formula for a in axioms)) if isinstance(n, Apply | Atom)}
+    used = {n.symbol for n in walk_with_bodies(*(a.formula for a in axioms)) if isinstance(n, Apply | Atom)}
     results = {symbol.result for symbol in used}  # a func into an empty sort would be an error
     sizes = {}
     for sort in kb.declarations.sorts.values():

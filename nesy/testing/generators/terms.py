@@ -1,7 +1,6 @@
 """Random terms, atoms and comparisons, as text. Each choice lists its simplest option first."""
 
 from collections.abc import Callable
-from random import Random
 
 from nesy.testing.generators.vocabulary import MEMBERS, NAMED, OPEN, RANGES, Vocabulary, applied, chance
 
@@ -14,8 +13,8 @@ THRESHOLDS = ("0.3137", "0.6871")
 
 
 class Terms:
-    def __init__(self, random: Random) -> None:
-        self.random, self.vocabulary = random, Vocabulary(random)
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.random, self.vocabulary = vocabulary.random, vocabulary
 
     def chance(self, percent: int) -> bool:
         return chance(self.random, percent)

@@ -9,6 +9,7 @@ NAMED = "C"
 RANGES = {"D": range(3), "E": range(-1, 2)}
 MEMBERS = {NAMED: ["u", "v", "w"], **{name: list(map(str, span)) for name, span in RANGES.items()}}
 SORTS = ("A", "A", "A", "A", "B", "B", "C", "C", "D", "E")  # repeats make variables meet more often
+FEW_SORTS = ("A", "A", "A", "A", "A", "C", "D")
 PARAMS = {"k": 1, "th": 0.25, "sharp": 3}
 
 
@@ -20,8 +21,10 @@ def chance(random: Random, percent: int) -> bool:
 class Vocabulary:
     """A name spells its signature: `pAB` is a pred over A and B, and `fA_C` a func from A to C."""
 
-    def __init__(self, random: Random) -> None:
+    def __init__(self, random: Random, few_atoms: bool = False) -> None:
         self.random = random
+        self.sorts = FEW_SORTS if few_atoms else SORTS
+        self.letters = {"pred": "p" if few_atoms else "ppq", "rel": "rrs", "func": "ffg"}
         self.statements: dict[str, str] = {}
 
     def sort(self, name: str) -> str:
@@ -41,15 +44,15 @@ class Vocabulary:
         return self.random.choice(MEMBERS[self.sort(sort)])
 
     def symbol(self, kind: str, types: Sequence[str], result: str = "") -> str:
-        letter = self.random.choice({"pred": "ppq", "rel": "rrs", "func": "ffg"}[kind])
+        letter = self.random.choice(self.letters[kind])
         name = letter + "".join(types) + (f"_{self.sort(result)}" if result else "")
         if name not in self.statements:
             head = applied(name, [self.sort(each) for each in types]) + (f": {result}" if result else "")
             self.statements[name] = f"{kind} {head}{self._table(kind, types, result)}"
         return name
 
-    def definition(self, parameters: Sequence[str], body: str) -> str:
-        name = f"def{sum(text.startswith('def') for text in self.statements.values())}"
+    def definition(self, parameters: Sequence[str], body: str, name: str = "") -> str:
+        name = name or f"def{sum(text.startswith('def') for text in self.statements.values())}"
         self.statements[name] = f"def {applied(name, parameters)} = {body}"
         return name
 
