@@ -14,7 +14,7 @@ import torch
 import nesy
 from nesy.logic.symbols import FLOATS
 from nesy.semantics import SEMANTICS
-from tests.oracle import Contradiction, Oracle, Posterior, Probabilistic, meaning_of
+from tests.oracle import Contradiction, Fault, Oracle, Posterior, Probabilistic, meaning_of
 
 FLOAT32, EXACT = 1e-4, 1e-7
 
@@ -134,3 +134,15 @@ def check_posterior_of_oracle(case):
         float(posterior.regret),
         EXACT,
     )
+
+
+def check_fault_of_nesy(case, semantics):
+    kb = nesy.parse(case["kb"])
+    theory, (groundings, _) = kb.compile(semantics), groundings_of(kb, case["data"])
+    with pytest.raises(nesy.GroundingError):
+        theory(**groundings)
+
+
+def check_fault_of_oracle(case, semantics):
+    with pytest.raises(Fault):
+        oracle_of(case, meaning_of(semantics)).axioms()
