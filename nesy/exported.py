@@ -8,9 +8,8 @@ from torch import Tensor
 
 from nesy.knowledge import parse
 from nesy.logic.tree import Atom, Not, Truth
+from nesy.normal.nodes import Output, Tabulated
 from nesy.planner.lookups import ready_name
-from nesy.planner.nodes import Tabulated
-from nesy.planner.program import Output
 from nesy.result import Result
 from nesy.runtime.batches import Batch
 from nesy.runtime.compiled import whole_table

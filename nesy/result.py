@@ -14,7 +14,7 @@ from nesy.errors import GroundingError
 from nesy.kernels.basics import in_type
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Constant, Formula, Setting
-from nesy.planner.rules import Rule
+from nesy.planner.plan import Rule
 from nesy.reporting.findings import admitted, counting, findings
 from nesy.reporting.report import Report
 from nesy.runtime.call import Call

@@ -4,96 +4,173 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from nesy.errors import TooLargeError
 
 Axes = tuple[int | None, ...]  # per dim of a tensor: the chunked axis that it lies along, if any
+Steps = Sequence[tuple[int, int]]  # per chunked axis: its size, and that of a chunk
+Inputs = Sequence[tuple[Any, Axes]]
+
+
+def _chunks(steps: Steps) -> Iterator[list[slice]]:
+    for starts in itertools.product(*(range(0, max(size, 1), step) for size, step in steps)):
+        yield [slice(at, min(at + step, size)) for at, (size, step) in zip(starts, steps, strict=True)]
+
+
+def _index(axes: Axes, cuts: Sequence[slice]) -> Any:
+    index = tuple(slice(None) if axis is None else cuts[axis] for axis in axes)
+    return index[0] if len(index) == 1 else index
+
+
+def _sliced(inputs: Inputs, cuts: Sequence[slice]) -> list[Any]:
+    return [x[_index(axes, cuts)] if axes else x for x, axes in inputs]
+
+
+def _lengths(cuts: Sequence[slice]) -> list[int]:
+    return [cut.stop - cut.start for cut in cuts]
+
+
+class _Finding(TorchFunctionMode):
+    """Notes the learnable tensors that a function has of its own, as a semantics may."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.found: dict[int, Tensor] = {}
+        self.made: dict[int, Tensor] = {}
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        for seen, tensors in ((self.found, (args, kwargs)), (self.made, result)):
+            for x in tree_leaves(tensors):
+                known = id(x) in self.made or id(x) in self.found
+                if isinstance(x, Tensor) and x.requires_grad and not known:  # a view does, even here
+                    seen[id(x)] = x
+        return result
+
+
+class _Swapping(TorchFunctionMode):
+    """Gives those tensors stand-ins, so that one which comes from another is not differentiated twice."""
+
+    def __init__(self, stand_ins: dict[int, Tensor]) -> None:
+        super().__init__()
+        self.swap = partial(tree_map_only, Tensor, lambda x: stand_ins.get(id(x), x))
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return function(*self.swap(args), **self.swap(kwargs or {}))
 
 
 @dataclass(frozen=True)
 class _Loop:
     body: Callable[..., Tensor]
-    steps: Sequence[tuple[int, int]]
+    steps: Steps
     output: Axes
-    along: Sequence[Axes]
+    along: Sequence[Axes]  # of each input: first those that are given whole, then those in slices
+    whole: int
 
-    @property
-    def parts(self) -> list[int]:
-        """How many chunks there are along each axis that the output lacks."""
-        return [1 if i in self.output else -(-size // step) for i, (size, step) in enumerate(self.steps)]
+    def run(self, cuts: Sequence[slice], inputs: Sequence[Any]) -> Tensor:
+        return self.body(*inputs[: self.whole], *_lengths(cuts), *inputs[self.whole :])
 
-    def chunks(self) -> Iterator[tuple[list[int], list[tuple[slice, ...]], tuple[Any, ...]]]:
-        """Per chunk: its sizes, the slice of each input, and its place in the result."""
-        for starts in itertools.product(*(range(0, size, step) for size, step in self.steps)):
-            cuts = [
-                slice(at, min(at + step, size)) for at, (size, step) in zip(starts, self.steps, strict=True)
-            ]
-            part = 0
-            for at, (_, step), parts in zip(starts, self.steps, self.parts, strict=True):
-                part = part * parts + (at // step if parts > 1 else 0)
-            *inputs, output = (
-                tuple(slice(None) if axis is None else cuts[axis] for axis in axes)
-                for axes in (*self.along, self.output)
-            )
-            yield [cut.stop - cut.start for cut in cuts], inputs, (*output, part)
+    def places(self) -> Iterator[tuple[list[slice], tuple[Any, ...]]]:
+        """Each chunk with its place in the result."""
+        parts: dict[tuple[int, ...], int] = {}
+        for cuts in _chunks(self.steps):
+            starts = tuple(cut.start for at, cut in enumerate(cuts) if at not in self.output)
+            part = parts.setdefault(starts, len(parts))
+            yield cuts, (part, *(slice(None) if axis is None else cuts[axis] for axis in self.output))
+
+    def empty(self, part: Tensor) -> Tensor:
+        parts = math.prod(
+            -(-size // step) for at, (size, step) in enumerate(self.steps) if at not in self.output
+        )
+        outer = (n if a is None else self.steps[a][0] for a, n in zip(self.output, part.shape, strict=False))
+        return part.new_empty(parts, *outer, *part.shape[len(self.output) :])
 
 
 class _Recomputed(torch.autograd.Function):
+    """Gives a finished result its gradient. `given` has the inputs, then the body's own tensors."""
+
     @staticmethod
-    def forward(ctx: Any, loop: _Loop, *inputs: Tensor) -> Tensor:
-        ctx.loop = loop
-        ctx.save_for_backward(*inputs)
-        result = None
-        for sizes, cuts, place in loop.chunks():
-            part = loop.body(*sizes, *(x[cut] if cut else x for x, cut in zip(inputs, cuts, strict=True)))
-            if result is None:
-                shape = [
-                    n if a is None else loop.steps[a][0] for a, n in zip(loop.output, part.shape, strict=True)
-                ]
-                result = part.new_empty(*shape, math.prod(loop.parts))
-            result[place] = part
-        assert result is not None
-        return result
+    def forward(ctx: Any, loop: _Loop, result: Tensor, *given: Any) -> Tensor:
+        ctx.loop, ctx.own = loop, given[len(loop.along) :]
+        ctx.others = [None if isinstance(x, Tensor) else x for x in given]
+        ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in given))
+        return result.detach()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, again = ctx.saved_tensors, torch.is_grad_enabled()  # a second derivative keeps every chunk
-        sums = {i: torch.zeros_like(x) for i, x in enumerate(inputs) if ctx.needs_input_grad[i + 1]}
-        for sizes, cuts, place in ctx.loop.chunks():
-            slices = [
-                x[cut].view_as(x[cut]) if again else x.detach()[cut].requires_grad_(i in sums)
-                for i, (x, cut) in enumerate(zip(inputs, cuts, strict=True))
-            ]
+        loop, again = ctx.loop, torch.is_grad_enabled()  # a second derivative keeps every chunk
+        given = [other if x is None else x for x, other in zip(ctx.saved_tensors, ctx.others, strict=True)]
+        inputs = list(itertools.zip_longest(given, loop.along, fillvalue=()))
+        sums = {at: torch.zeros_like(x) for at, x in enumerate(given) if ctx.needs_input_grad[at + 2]}
+        for cuts, place in loop.places():
+            slices = _sliced(inputs, cuts)
+            for at in sums:
+                slices[at] = slices[at].view_as(slices[at]) if again else slices[at].detach().requires_grad_()
+            run = partial(loop.run, cuts, slices[: len(loop.along)])
             with torch.enable_grad(), torch.autocast(grad.device.type, enabled=False):
-                part = ctx.loop.body(*sizes, *slices)
+                if ctx.own:
+                    with _Swapping(dict(zip(map(id, ctx.own), slices[len(loop.along) :], strict=True))):
+                        part = run()
+                else:
+                    part = run()
             if part.requires_grad:
-                wanted = [slices[i] for i in sums]
-                grads = torch.autograd.grad(part, wanted, grad[place], allow_unused=True, create_graph=again)
-                for i, part_grad in zip(sums, grads, strict=True):
+                # An autograd Function in the body is given the tensor itself, not its stand-in.
+                wanted = [(at, slices[at]) for at in sums]
+                wanted += [] if again else enumerate(ctx.own, len(loop.along))
+                grads = torch.autograd.grad(
+                    part, [x for _, x in wanted], grad[place], allow_unused=True, create_graph=again
+                )
+                for (at, _), part_grad in zip(wanted, grads, strict=True):
                     if part_grad is not None:
-                        sums[i][cuts[i]] += part_grad
-        return None, *(sums.get(i) for i in range(len(inputs)))
+                        sums[at][_index(inputs[at][1], cuts)] += part_grad
+        return None, None, *(sums.get(at) for at in range(len(given)))
 
 
-def in_chunks(
-    body: Callable[..., Tensor],
-    steps: Sequence[tuple[int, int]],
-    output: Axes,
-    inputs: Sequence[tuple[Tensor, Axes]],
-) -> Tensor:
+def in_chunks(body: Callable[..., Tensor], steps: Steps, output: Axes, inputs: Inputs) -> Tensor:
     """Calls `body(*chunk sizes, *sliced inputs)` for each chunk, and again in backward.
 
-    `steps` gives each chunked axis as (size, chunk size). The result has one more dim, last, for the
+    What the body needs whole it gets as a `functools.partial`. The result has one more dim, first, for the
     chunks of the axes that the output lacks.
     """
-    tensors = [tensor for tensor, _ in inputs]
     if all(size <= step for size, step in steps) or any(size == 0 for size, _ in steps):
-        return body(*(size for size, _ in steps), *tensors)[..., None]
-    return _Recomputed.apply(_Loop(body, steps, output, [axes for _, axes in inputs]), *tensors)
+        return body(*(size for size, _ in steps), *(x for x, _ in inputs))[None]
+    function, whole = (body.func, body.args) if isinstance(body, partial) else (body, ())
+    given, along = zip(*((x, ()) for x in whole), *inputs, strict=True) if whole or inputs else ((), ())
+    loop, finding, result = _Loop(function, steps, output, along, len(whole)), _Finding(), None
+    plain = [(x.detach() if isinstance(x, Tensor) else x, axes) for x, axes in zip(given, along, strict=True)]
+    with torch.no_grad():
+        for cuts, place in loop.places():
+            if result is None:
+                with finding:
+                    part = loop.run(cuts, _sliced(plain, cuts))
+                result = loop.empty(part)
+            else:
+                part = loop.run(cuts, _sliced(plain, cuts))
+            result[place] = part
+    return _Recomputed.apply(loop, result, *given, *finding.found.values())
+
+
+def listed_in_chunks(
+    body: Callable[..., Sequence[Tensor]], steps: Steps, inputs: Inputs, limit: int, what: str
+) -> tuple[Tensor, ...]:
+    """As `in_chunks`, for a body that gives columns. They are joined end to end."""
+    parts, rows = [], 0
+    for cuts in _chunks(steps):
+        parts.append(body(*_lengths(cuts), *_sliced(inputs, cuts)))
+        rows += len(parts[-1][0]) if parts[-1] else 0
+        refuse_above(limit, rows, what)
+    return concatenated(parts)
+
+
+def concatenated(parts: Sequence[Sequence[Tensor]]) -> tuple[Tensor, ...]:
+    return tuple(parts[0] if len(parts) == 1 else map(torch.cat, zip(*parts, strict=True)))
 
 
 def refuse_above(limit: float, tuples: int, what: str) -> None:

@@ -107,4 +107,6 @@ class Contraction:
         )
 
 
-contraction = lru_cache(maxsize=1024)(Contraction)
+@lru_cache(maxsize=1024)
+def contraction(equation: str, path: Sequence[tuple[int, int]]) -> Contraction:
+    return Contraction(equation, path)

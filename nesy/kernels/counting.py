@@ -36,9 +36,6 @@ class Counting:
         return totals * (times if isinstance(times, Tensor) else float(times))
 
 
-counting = Counting()
-
-
 def counts(count: Number, device: torch.device) -> Tensor:
     if isinstance(count, Tensor):
         return count

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -36,16 +37,37 @@ class Matches:
         if 0 < bound <= 8 * (len(left) + len(right)):  # counting beats searching
             per_key = torch.bincount(right, minlength=int(bound))
             self._counts = per_key.index_select(0, left)
-            self._first = (per_key.cumsum(0) - per_key).index_select(0, left)
+            first = (per_key.cumsum(0) - per_key).index_select(0, left)
         else:
-            self._first = torch.searchsorted(right, left.contiguous())
-            self._counts = torch.searchsorted(right, left.contiguous(), right=True) - self._first
-        self.count = int(self._counts.sum())
+            first = torch.searchsorted(right, left.contiguous())
+            self._counts = torch.searchsorted(right, left.contiguous(), right=True) - first
+        self._ends = self._counts.cumsum(0)
+        self._offsets = first.sub_(self._ends).add_(self._counts)  # from a pair's number to its right row
+        self.count = int(self._ends[-1]) if len(left) else 0
+        self._in_proportion = 4 * (len(left) + len(right))
 
-    def pairs(self) -> tuple[Tensor, Tensor]:
-        left = torch.repeat_interleave(self._counts, output_size=self.count)
-        right = (self._first - self._counts.cumsum(0) + self._counts).index_select(0, left)
-        right += torch.arange(self.count, device=left.device)
+    def step(self, roomy: int) -> int:
+        """How many pairs to list at a time. A few times as many as there are keys need no slices."""
+        return max(roomy, self.count if self.count <= self._in_proportion else 0)
+
+    def pairs(self, some: range | None = None) -> tuple[Tensor, Tensor]:
+        """All of them in order, or a slice of that list."""
+        if some is None or len(some) == self.count:
+            return self._all
+        low, high = torch.searchsorted(
+            self._ends, self._ends.new_tensor([some[0], some[-1]]), right=True
+        ).tolist()
+        ends = self._ends[low : high + 1].clamp(max=some.stop)
+        counts = torch.diff(ends, prepend=ends.new_tensor([some.start]))
+        return self._pairs(torch.repeat_interleave(counts, output_size=len(some)).add_(low), some)
+
+    @cached_property
+    def _all(self) -> tuple[Tensor, Tensor]:
+        return self._pairs(torch.repeat_interleave(self._counts, output_size=self.count), range(self.count))
+
+    def _pairs(self, left: Tensor, numbers: range) -> tuple[Tensor, Tensor]:
+        right = self._offsets.index_select(0, left)
+        right += torch.arange(numbers.start, numbers.stop, device=left.device)
         return left, right if self._order is None else self._order.index_select(0, right)
 
 
@@ -89,17 +111,17 @@ class Tuples:
     def holds(self, *columns: Tensor) -> Tensor:
         return self.find(*columns) < len(self)
 
-    def join(self, on: tuple[int, ...], *columns: Tensor, limit: int, what: str) -> tuple[Tensor, Tensor]:
+    def join(self, on: tuple[int, ...], *columns: Tensor, limit: int, what: str) -> Matches:
         """All pairs of a given row and one of ours whose columns `on` equal it."""
         sizes = [self.sizes[at] for at in on]
         own, wanted = keys_of(sizes, [self.columns[at] for at in on], columns)
         matches = Matches(wanted, own, ascending=on == tuple(range(len(on))), bound=math.prod(sizes))
         if matches.count > limit:
             raise TooLargeError(
-                f"{what} joins {matches.count:,} tuples, and the memory budget allows {limit:,}. "
+                f"{what} joins {matches.count:,} tuples, and the limit is {limit:,}. "
                 "Pass fewer tuples per call, or raise `memory` in `compile`."
             )
-        return matches.pairs()
+        return matches
 
 
 @dataclass

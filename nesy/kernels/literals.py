@@ -36,6 +36,10 @@ def sigmoid(logits: Tensor) -> Tensor:
     return logsigmoid(logits).exp() if logits.dtype == torch.float64 else logits.sigmoid()
 
 
+def log_sigmoid(logits: Tensor) -> Tensor:
+    return logsigmoid(logits)
+
+
 def softmax_complement(truths: Tensor) -> Tensor:
     """1 − softmax. Only the winner of a row needs care: its complement is the sum of the others."""
     if cheap_to_read(truths) and truths.numel() and truths.detach().max().item() < UNSURE:

@@ -6,7 +6,7 @@ have mattered. The last resort works in logarithms and redoes the doubtful outpu
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import torch
 from torch import Tensor
@@ -111,13 +111,13 @@ def _log_matmul(a: Tensor, b: Tensor) -> Tensor:
     if not len(cells):
         return logs
 
-    def redo(_: int, cells: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    def redo(rows: Tensor, columns: Tensor, _: int, cells: Tensor) -> Tensor:
         *batch, row, column = cells.unbind(1)
         return log_sum_exp(pick(rows, *batch, row) + pick(columns, *batch, column), (1,))
 
     steps = [(len(cells), max(1, REDO_CELLS // a.shape[-1]))]
-    exact = in_chunks(redo, steps, (0,), [(cells, (0, None)), (a.contiguous(), ()), (b.mT.contiguous(), ())])
-    return logs.index_put(cells.unbind(1), exact.squeeze(-1))
+    exact = in_chunks(partial(redo, a.contiguous(), b.mT.contiguous()), steps, (0,), [(cells, (0, None))])
+    return logs.index_put(cells.unbind(1), exact[0])
 
 
 LOGS = Ring(-math.inf, 0.0, torch.add, log_sum_exp, log_sum_exp_groups, _log_matmul)

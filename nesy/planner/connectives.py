@@ -1,23 +1,23 @@
 """Formulas without their quantifiers: masks where they are crisp, truths where they are not."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
+
+import torch
 
 from nesy.logic.tree import And, Atom, Bool, Compare, Formula, Not, Or
+from nesy.normal.nodes import Operator, all_of, any_of
 from nesy.planner import lookups, terms
+from nesy.planner.axes import Value, most, pointwise
 from nesy.planner.context import Context
-from nesy.planner.frames import Frame, Value, most
-from nesy.planner.nodes import Operator, all_of, any_of
-from nesy.planner.tracing import template
+from nesy.planner.frames import Frame
+from nesy.planner.ops import DTYPE, SEMANTICS, build, call
 
 
-def _number(value: float) -> str:
-    return repr(value).replace("inf", "torch.inf")
-
-
-def _call(context: Context, frame: Frame, method: str, *operands: Value) -> Value:
-    function = getattr(type(context.normalizer.semantics), method)
-    return frame.pointwise(template(function, method, len(operands)), method, *operands)
+def _applied(context: Context, name: str, *operands: Value) -> Value:
+    method = getattr(type(context.normalizer.semantics), name)
+    inlined = getattr(method, "inlined", False)
+    return pointwise(partial(method, SEMANTICS) if inlined else getattr(SEMANTICS, name), name, *operands)
 
 
 def _narrow_first(operands: Sequence[Formula], frame: Frame) -> list[Formula]:
@@ -27,17 +27,16 @@ def _narrow_first(operands: Sequence[Formula], frame: Frame) -> list[Formula]:
 def mask(context: Context, node: Formula, frame: Frame) -> Value:
     match node:
         case Bool(value):
-            return frame.let(f"scalar({value}, device)", "holds")
+            return Value(value, number=True).tensor
         case Atom():
             return lookups.relation(context, node, frame)
         case Compare():
             return terms.comparison(context, node, frame)
         case Not(operand):
-            return frame.pointwise("~{}", "fails", context.value(operand, frame))
+            return pointwise(lambda holds: ~holds, "fails", context.value(operand, frame))
         case And(operands) | Or(operands):
-            text = "{} & {}" if isinstance(node, And) else "{} | {}"
-            masks = [context.value(operand, frame) for operand in _narrow_first(operands, frame)]
-            return reduce(lambda a, b: frame.pointwise(text, "mask", a, b), masks)
+            both = partial(pointwise, partial(build, "&" if isinstance(node, And) else "|"), "mask")
+            return reduce(both, (context.value(operand, frame) for operand in _narrow_first(operands, frame)))
     raise TypeError(f"cannot plan a {type(node).__name__}")
 
 
@@ -46,8 +45,8 @@ def truth_of(context: Context, node: Formula, frame: Frame) -> Value:
     value = context.value(node, frame)
     if not node.crisp:
         return value
-    text = "{}.to(dtype).log()" if context.normalizer.logarithmic else "{}.to(dtype)"
-    return frame.pointwise(text, "truth", value)
+    truth = value.op.to(DTYPE)
+    return Value((truth.log() if context.normalizer.logarithmic else truth).named("truth"), value.axes)
 
 
 def _selected(context: Context, node: And | Or, frame: Frame) -> Value:
@@ -56,8 +55,10 @@ def _selected(context: Context, node: And | Or, frame: Frame) -> Value:
     crisp = context.value(join(operand for operand in node.operands if operand.crisp), frame)
     fuzzy = context.value(join(operand for operand in node.operands if not operand.crisp), frame)
     if isinstance(node, And):
-        return frame.pointwise(f"torch.where({{}}, {{}}, {_number(semantics.false)})", "truth", crisp, fuzzy)
-    return frame.pointwise(f"torch.where({{}}, {_number(semantics.true)}, {{}})", "truth", crisp, fuzzy)
+        return pointwise(
+            partial(call, torch.where), "truth", crisp, fuzzy, Value(semantics.false, number=True)
+        )
+    return pointwise(partial(call, torch.where), "truth", crisp, Value(semantics.true, number=True), fuzzy)
 
 
 def connective(context: Context, node: Formula, frame: Frame) -> Value:
@@ -68,9 +69,9 @@ def connective(context: Context, node: Formula, frame: Frame) -> Value:
         case Not(Atom() as atom):
             return lookups.literal(context, atom, frame, negated=True, logarithm=normalizer.logarithmic)
         case Not(operand):
-            return frame.pointwise("1 - {}", "complement", context.value(operand, frame))
+            return pointwise(lambda truth: 1 - truth, "complement", context.value(operand, frame))
         case Operator(name, operands):
-            return _call(context, frame, name, *(truth_of(context, operand, frame) for operand in operands))
+            return _applied(context, name, *(truth_of(context, operand, frame) for operand in operands))
         case And(operands) | Or(operands) if normalizer.crisp_selects and any(o.crisp for o in operands):
             return _selected(context, node, frame)
         case And(operands) | Or(operands):
@@ -78,6 +79,6 @@ def connective(context: Context, node: Formula, frame: Frame) -> Value:
             in_order = _narrow_first(operands, frame) if normalizer.commutative else operands
             truths = [truth_of(context, operand, frame) for operand in in_order]
             if normalizer.logarithmic and isinstance(node, Or):
-                return _call(context, frame, method, *truths)
-            return reduce(lambda a, b: _call(context, frame, method, a, b), truths)
+                return _applied(context, method, *truths)
+            return reduce(partial(_applied, context, method), truths)
     raise TypeError(f"cannot plan a {type(node).__name__}")

@@ -6,9 +6,9 @@ from typing import Any
 
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Atom, Formula, Node, Or, Var
+from nesy.normal.nodes import Rows, Some, and_operands
 from nesy.planner.context import Context
-from nesy.planner.nodes import Rows, Some, and_operands
-from nesy.planner.rules import Rule
+from nesy.planner.plan import Rule, Step
 from nesy.planner.situation import Form
 
 
@@ -37,7 +37,8 @@ def deriver(context: Context) -> Callable[[Any], Any]:
         symbol = Symbol("rel", f"derived{len(context.derived) + 1}", tuple(v.sort for v in variables))
         context.derived[symbol], context.forms[symbol] = parts, Form("tuples")
         atom = Atom(symbol, variables)
-        context.record(Rule.DERIVE, f"{context.shown(atom)} lists the tuples with {context.shown(node)}")
+        text = f"{context.shown(atom)} lists the tuples with {context.shown(node)}"
+        context.steps.append(Step(Rule.DERIVE, text))
         return atom
 
     sparse = any(form.encoding == "tuples" for form in context.forms.values())

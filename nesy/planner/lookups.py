@@ -1,22 +1,54 @@
 """Reading tables: functions, relations, and predicates in either polarity and either space."""
 
+from collections.abc import Callable
+from functools import partial
+
+from nesy.kernels.basics import in_type
+from nesy.kernels.indexing import never_empty, pick, shrink
+from nesy.kernels.literals import (
+    log,
+    log_sigmoid,
+    log_softmax_complement,
+    sigmoid,
+    softmax_complement,
+    softmax_rest,
+)
+from nesy.kernels.numbers import at_least_single
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Constant, Term, Var
-from nesy.planner.code import quoted
+from nesy.planner.axes import Value, expected, most, ordered, pointwise
 from nesy.planner.context import Context
-from nesy.planner.frames import Branch, Chunk, Frame, Value, expected, most, ordered
+from nesy.planner.frames import Branch, Chunk, Frame, counting_up
+from nesy.planner.ops import ALL, DTYPE, TABLES, Op, build, call
 from nesy.planner.situation import holds_floats
 
-# By encoding: the truth, its complement, and their logarithms.
-LITERALS = {
-    "truth": ("{0}", "1 - {0}", "log({0}, {1}.dtype)", "log(1 - {0})"),
-    "sigmoid": ("sigmoid({0})", "sigmoid(-{0})", "logsigmoid({0})", "logsigmoid(-{0})"),
-    "log_truth": ("{0}.exp()", "-{0}.expm1()", "{0}", "log(-{0}.expm1(), {1}.dtype)"),
+Transform = Callable[[Op, Op], Op]  # of cells, and of the table as it was given
+
+# By encoding: the truth, its complement, and their logarithms. A softmax's complements start from those.
+LITERALS: dict[str, tuple[Transform, ...]] = {
+    "truth": (
+        lambda x, _: x,
+        lambda x, _: 1 - x,
+        lambda x, given: call(log, x, given.dtype),
+        lambda x, _: call(log, 1 - x),
+    ),
+    "sigmoid": (
+        lambda x, _: call(sigmoid, x),
+        lambda x, _: call(sigmoid, -x),
+        lambda x, _: call(log_sigmoid, x),
+        lambda x, _: call(log_sigmoid, -x),
+    ),
+    "log_truth": (
+        lambda x, _: x.exp(),
+        lambda x, _: -x.expm1(),
+        lambda x, _: x,
+        lambda x, given: call(log, -x.expm1(), given.dtype),
+    ),
     "softmax": (
-        "{0}.softmax(-1)",
-        "softmax_complement({0})",
-        "{0}.log_softmax(-1)",
-        "log_softmax_complement({0})",
+        lambda x, _: x.softmax(-1),
+        lambda x, _: call(softmax_complement, x),
+        lambda x, _: x.log_softmax(-1),
+        lambda x, _: call(log_softmax_complement, x),
     ),
 }
 GIVEN_AS = {"sigmoid": "_logits", "softmax": "_logits", "log_truth": "_logs"}  # ends the table's name
@@ -25,30 +57,22 @@ SLICE_SHARE = 16  # a slice that reads one cell in so many repays transforming t
 
 def ready_name(symbol: Symbol, negated: bool, gradient: bool) -> str:
     """An exported plan is given each literal, whatever the grounding that it came from."""
-    if not gradient:
-        return f"truth of {symbol.name}"
-    return f"not {symbol.name}" if negated else symbol.name
+    return "not " * negated + symbol.name if gradient else f"truth of {symbol.name}"
 
 
-def as_tensor(value: Value, frame: Frame) -> Value:
-    return frame.let(f"scalar({value.code}, device)", "number") if value.number else value
+def shifted(value: Value, by: int, hint: str) -> Value:
+    if not by:
+        return value
+    return Value(build("+" if by > 0 else "-", value.op, abs(by)).named(hint), value.axes, value.number)
 
 
 def position(context: Context, term: Term, sort: Sort, frame: Frame) -> Value:
     """Where along its sort a member stands."""
     if isinstance(term, Constant):
-        return Value(str(int(term.value) - sort.low), number=True)
+        return Value(int(term.value) - sort.low, number=True)
     if isinstance(term, Var) and frame.axis[term].kind == "sort":
-        axis = frame.axis[term]
-        return Value(
-            context.root.block.let(f"torch.arange({axis.size}, device=device)", term.name),
-            (axis,),
-            counts_up=True,
-        )
-    member = context.value(term, frame)
-    if member.number:
-        return Value(f"{member.code} - {sort.low}" if sort.low else member.code, number=True)
-    return frame.pointwise(f"{{}} - {sort.low}", "position", member) if sort.low else member
+        return Value(counting_up(frame.axis[term]), (frame.axis[term],), counts_up=True)
+    return shifted(context.value(term, frame), -sort.low, "position")
 
 
 def positions(context: Context, node: Atom | Apply, frame: Frame) -> list[Value]:
@@ -56,61 +80,47 @@ def positions(context: Context, node: Atom | Apply, frame: Frame) -> list[Value]
     return [position(context, term, sort, frame) for term, sort in pairs]
 
 
-def _raw(context: Context, symbol: Symbol, gradient: bool) -> str:
-    text = context.table(symbol) + (".values" if context.forms[symbol].keyed else "")
-    floats = holds_floats(symbol)
-    if floats and not gradient:
-        text += ".detach()"
-    return context.root.block.let(text, symbol.name, gradient=floats and gradient)
+def _raw(context: Context, symbol: Symbol, gradient: bool) -> Op:
+    table = context.table(symbol).values if context.forms[symbol].keyed else context.table(symbol)
+    return (table.detach() if holds_floats(symbol) and not gradient else table).named(symbol.name)
 
 
-def _search(frame: Frame, tuples: str, method: str, keys: list[Value], hint: str) -> Value:
-    holes = ", ".join("{}" for _ in keys)
-    table = frame.block.let(tuples, hint, gradient=False)
-    return frame.pointwise(f"{table}.{method}({holes})", hint, *(as_tensor(key, frame) for key in keys))
-
-
-def _at_constants(context: Context, table: str, symbol: Symbol, places: list[Value], frame: Frame) -> str:
+def _at_constants(context: Context, table: Op, symbol: Symbol, places: list[Value]) -> Op:
     """Backward fills a table of zeros for each slice, but only one for all the slices of an `unbind`."""
     constant = [dim for dim, place in enumerate(places) if place.number]
     if not constant:
         return table
-    whole = frame.block is context.root.block and not context.forms[symbol].keyed
-    if len(constant) == 1 and whole and table in context.code.with_gradient:
-        dim = constant[0]
+    if len(constant) == 1 and symbol.kind == "pred" and not context.forms[symbol].keyed:
+        dim, small = constant[0], context.costs.small
         used, members = context.constants[symbol, dim], context.bound(symbol.sorts[dim])
-        small = context.costs.small
         # Each slice would cost a table or a call; `unbind` costs an eighth of a call per member.
         if used > 2 and used * max(context.table_cells(symbol), small) > members * small / 8:
-            slices = frame.block.let(f"{table}.unbind({dim})", "slices", named=True, gradient=False)
-            return frame.block.let(f"{slices}[{places[dim].code}]", context.code.stem(table), gradient=True)
-    index = ", ".join(place.code if place.number else ":" for place in places)
-    return frame.block.let(f"{table}[{index}]", context.code.stem(table))
+            return table.unbind(dim).named("slices", True)[places[dim].op].named(table.hint)
+    return table[tuple(place.op if place.number else ALL for place in places)].named(table.hint)
 
 
 def _is_cut_up(context: Context, node: Atom | Apply, frame: Frame) -> bool:
     """A chunk reads its slice of a large table. A gather from the whole would fill a whole gradient."""
-    if not (isinstance(frame, Chunk | Branch) and frame.parent) or frame.outside_chunks() is frame:
+    if not (isinstance(frame, Chunk | Branch) and frame.parent and frame.inside(Chunk)):
         return False
     return context.table_cells(node.symbol) > context.chunk_cells and context.is_leaf(node, frame.parent)
 
 
-def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Value:
+def lookup(context: Context, table: Op, node: Atom | Apply, frame: Frame) -> Value:
     """A view of the table where the arguments are variables and constants, otherwise a gather."""
-    symbol, hint = node.symbol, context.code.stem(table)
+    symbol, hint = node.symbol, table.hint
     if frame.parent and _is_cut_up(context, node, frame):
-        return frame.pull(lookup(context, table, node, frame.parent), hint)
+        return frame.pull(lookup(context, table, node, frame.parent))
     places = positions(context, node, frame)
     if keyed := context.forms[symbol].keyed:
-        places[:keyed] = [_search(frame, context.table(symbol) + ".tuples", "find", places[:keyed], "row")]
+        keys = (place.tensor for place in places[:keyed])
+        places[:keyed] = [pointwise(context.table(symbol).tuples.find, "row", *keys)]
     empty = not all(context.sizes[sort] for sort in symbol.sorts)
     spanned = [axis for place in places for axis in place.axes]
     whole = [place.counts_up and spanned.count(place.axes[0]) == 1 and not empty for place in places]
-    if empty:
-        table = frame.block.let(f"never_empty({table})", symbol.name)
-    table = _at_constants(context, table, symbol, places, frame)
+    table = _at_constants(context, call(never_empty, table).named(hint) if empty else table, symbol, places)
     dims = [(place, is_whole) for place, is_whole in zip(places, whole, strict=True) if not place.number]
-    picked = [dim for dim, (_, is_whole) in enumerate(dims) if not is_whole]
+    picked = tuple(dim for dim, (_, is_whole) in enumerate(dims) if not is_whole)
     kept = [place.axes[0] for place, is_whole in dims if is_whole]
     if not picked:
         return Value(table, tuple(kept))
@@ -121,14 +131,13 @@ def lookup(context: Context, table: str, node: Atom | Apply, frame: Frame) -> Va
     ):
         for dim in sorted(picked, key=lambda dim: dims[dim][0].axes[0].expected):
             index = dims[dim][0]
-            text = "shrink({}, {}, {})" if index.ascending and not empty else "{}.index_select({}, {})"
-            table = frame.block.let(text.format(table, dim, index.code), hint)
+            select = partial(call, shrink, table) if index.ascending and not empty else table.index_select
+            table = select(dim, index.op).named(hint)
         return Value(table, tuple(place.axes[0] for place, _ in dims))
-    if picked != list(range(len(picked))):
-        table += f".movedim({tuple(picked)}, {tuple(range(len(picked)))})"
+    if picked != (leading := tuple(range(len(picked)))):
+        table = table.movedim(picked, leading)
     axes = ordered(axis for index in indices for axis in index.axes)
-    arguments = ", ".join(frame.broadcast(index, axes) for index in indices)
-    return frame.let(f"pick({table}, {arguments})", hint, (*axes, *kept))
+    return Value(call(pick, table, *(index.broadcast(axes) for index in indices)).named(hint), (*axes, *kept))
 
 
 def _one_per_row(context: Context, node: Atom, frame: Frame) -> Value | None:
@@ -145,9 +154,8 @@ def function(context: Context, node: Apply, frame: Frame) -> Value:
 
 def relation(context: Context, node: Atom, frame: Frame) -> Value:
     if context.is_sparse(node):
-        return _search(
-            frame, context.table(node.symbol), "holds", positions(context, node, frame), node.symbol.name
-        )
+        keys = (place.tensor for place in positions(context, node, frame))
+        return pointwise(context.table(node.symbol).holds, node.symbol.name, *keys)
     return lookup(context, _raw(context, node.symbol, False), node, frame)
 
 
@@ -155,31 +163,25 @@ def literal(
     context: Context, node: Atom, frame: Frame, *, negated: bool, logarithm: bool, gradient: bool = True
 ) -> Value:
     """Transforms the table or what is read from it, whichever is smaller."""
-    symbol, root = node.symbol, frame.outside_chunks().block
-    encoding = context.forms[symbol].encoding
+    symbol, encoding = node.symbol, context.forms[node.symbol].encoding
     if encoding == "ready":
         name = ready_name(symbol, negated, gradient)
-        return lookup(
-            context, root.let(f"tables[{quoted(name)}]", name, named=True, gradient=gradient), node, frame
-        )
-    raw = _raw(context, symbol, gradient)
-    cells = context.table_cells(symbol)
-    given = symbol.name + GIVEN_AS.get(encoding, "")
+        return lookup(context, TABLES[name].named(name, True), node, frame)
+    raw, cells = _raw(context, symbol, gradient), context.table_cells(symbol)
     # A comparison sees a truth in the type that it was given in: widened, 0.3 would exceed 0.3.
-    table = root.let(f"in_type({raw}, dtype)" if gradient else f"at_least_single({raw})", given)
+    table = call(in_type, raw, DTYPE) if gradient else call(at_least_single, raw)
+    table.named(symbol.name + GIVEN_AS.get(encoding, ""))
     context.largest = max(context.largest, cells or context.costs.precise + 1)
-    hint = ("log_" if logarithm else "") + ("not_" if negated else "") + symbol.name
-    text = LITERALS[encoding][2 * logarithm + negated]
+    space = "log_" if logarithm else ""
+    hint, transform = space + "not_" * negated + symbol.name, LITERALS[encoding][2 * logarithm + negated]
     if encoding == "softmax" and negated:
-        table = root.let(
-            LITERALS[encoding][2 * logarithm].format(table), hint.replace("not_", ""), named=True
-        )
+        table = LITERALS[encoding][2 * logarithm](table, raw).named(space + symbol.name, True)
         if not logarithm and (column := _one_per_row(context, node, frame)):
-            return frame.let(f"softmax_rest({table}, {column.code})", hint, column.axes)
+            return Value(call(softmax_rest, table, column.op).named(hint), column.axes)
     axes = frame.axes(node)
     sliced = all(isinstance(argument, Var | Constant) for argument in node.arguments)
     repaid = SLICE_SHARE * most(axes) if sliced and all(a.kind == "sort" for a in axes) else expected(axes)
     if encoding == "softmax" or cells <= max(context.costs.small, repaid):
-        return lookup(context, root.let(text.format(table, raw), hint, named=True), node, frame)
+        return lookup(context, transform(table, raw).named(hint, True), node, frame)
     read = lookup(context, table, node, frame)
-    return frame.let(text.format(read.code, raw), hint, read.axes)
+    return Value(transform(read.op, raw).named(hint), read.axes)

@@ -5,9 +5,9 @@ from functools import cache
 
 from nesy.logic.printing import show
 from nesy.logic.tree import And, Formula, Or, Var, fresh, substitute
-from nesy.planner.nodes import Aggregate, Aggregation, all_of, and_operands, any_of
-from nesy.planner.normal import Normalizer
-from nesy.planner.rules import Rule, Step
+from nesy.normal.nodes import Aggregate, Aggregation, all_of, and_operands, any_of
+from nesy.normal.normalizer import Normalizer
+from nesy.planner.plan import Rule, Step
 from nesy.semantics import Maximum
 
 

@@ -1,12 +1,15 @@
 """All that a plan depends on besides the formula and the semantics."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from nesy.logic.symbols import FLOATS, Sort, Symbol
+from nesy.planner.plan import Rule
 
 DEFAULT_MEMORY = 512 << 20
+BYTES_PER_ROW = 64  # of a join: a few int64 columns, and the truths at them
+ROWS_SHARE = 16  # a list that has to exist whole may take this many times the budget
 
 Encoding = Literal["truth", "sigmoid", "softmax", "log_truth", "values", "mask", "tuples", "ready"]
 
@@ -21,11 +24,10 @@ class Form(NamedTuple):
 
 @dataclass(frozen=True)
 class Costs:
-    """Where one way to evaluate overtakes another, in cells. They change speed, never values."""
+    """What the search knows of the hardware, in cells. They change speed, never values."""
 
     small: int = 1 << 13  # up to here a call costs more than its cells, so the plainest code wins
     precise: int = 1 << 13  # up to here a CPU takes truths near 0 and 1 in float64, which is almost free
-    gain: float = 2  # how many times fewer cells a contraction, a chain or symmetry must promise
     cpu_chunk: int = 1 << 18  # stays in the cache
     gpu_chunk: int = 1 << 26
     cpu_whole: int = 1 << 22  # beyond this, page faults cost more than recomputing chunks does
@@ -36,6 +38,7 @@ class Costs:
     cpu_work: float = 2e11  # refused beyond this
     gpu_work: float = 1e13
     never_wait: bool = False  # plan for a CPU as for a GPU under validate=False
+    prefer: tuple[Rule, ...] = ()  # taken wherever proposed, the first foremost: so tests reach every rule
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,21 @@ class Situation:
     on_cpu: bool = True
     may_wait: bool = True  # for a device, to learn how many tuples a guard admits
     fractional: frozenset[str] = frozenset()  # `Int` params that this call gives a fraction
+    params: Mapping[str, int] = field(default_factory=dict)  # bounds on the size of `Int` params in guards
 
 
 def holds_floats(symbol: Symbol) -> bool:
     return symbol.kind == "pred" or symbol.result in FLOATS
 
 
-def size_bound(size: int) -> int:
-    """Sizes with one bound share a plan."""
+def size_bound(sort: Sort | None, size: int) -> int:
+    """Sizes with one bound share a plan. Without a sort, it is the size of a param."""
+    if sort and sort.members is not None:
+        return size
     shift = (size - 1).bit_length() - (0 if size <= 64 else 3)
     return -(-size >> shift) << shift
+
+
+def most_rows(memory: int) -> int:
+    """In a list of tuples. A small budget is for chunks, and does not lower this."""
+    return max(memory, DEFAULT_MEMORY) * ROWS_SHARE // BYTES_PER_ROW

@@ -1,7 +1,10 @@
-"""Terms and comparisons. They are total: faults are looked for apart, by `nesy.runtime.faults`."""
+"""Terms and comparisons. They are total: faults are looked for apart, by `nesy.analysis.faults`."""
 
-from functools import reduce
+from functools import partial, reduce
 
+import torch
+
+from nesy.kernels.numbers import all_distances, all_dots, distance, dot, int64, nonzero, real, unit
 from nesy.logic.symbols import FLOATS, Numeric, Sort, Type
 from nesy.logic.tree import (
     Apply,
@@ -19,31 +22,33 @@ from nesy.logic.tree import (
     type_of,
 )
 from nesy.planner import lookups
+from nesy.planner.axes import Value, ordered, pointwise
 from nesy.planner.context import Context
-from nesy.planner.frames import Frame, Value, ordered
-from nesy.planner.lookups import as_tensor
+from nesy.planner.frames import Frame
+from nesy.planner.ops import Op, build, call
 
 INT, REAL, VECTOR = Numeric.INT, Numeric.REAL, Numeric.VECTOR
+Typed = tuple[Value, Type]
 
 
 def term(context: Context, node: Term, frame: Frame) -> Value:
     match node:
         case Constant(value):
-            return Value(repr(value) if value >= 0 else f"({value!r})", number=True)
+            return Value(value, number=True)
         case Param(name, type):
             param = Value(context.param(name), number=True)
             # Beside a Python float, PyTorch would round integers to float32.
-            return as_tensor(param, frame) if type is INT and name in context.situation.fractional else param
+            return param.tensor if type is INT and name in context.situation.fractional else param
         case Size(sort):
             return Value(context.size(sort), number=True)
         case Var(_, sort):
-            return _shifted(lookups.position(context, node, sort, frame), sort.low, frame)
+            return lookups.shifted(lookups.position(context, node, sort, frame), sort.low, "member")
         case Twin(inner, sort):
             own = type_of(inner)
             assert isinstance(own, Sort)
-            return _shifted(lookups.position(context, inner, own, frame), sort.low, frame)
+            return lookups.shifted(lookups.position(context, inner, own, frame), sort.low, "member")
         case Cast(inner, sort):
-            return _clamped(context, context.value(inner, frame), sort, frame)
+            return _clamped(context, context.value(inner, frame), sort)
         case Apply():
             return lookups.function(context, node, frame)
         case Truth(atom):
@@ -52,104 +57,90 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
             result = context.value(first, frame), type_of(first)
             for operator, operand in zip(operators, rest, strict=True):
                 result = _binary(
-                    operator, result, (_operand(context, operator, operand, frame), type_of(operand)), frame
+                    operator, result, (_operand(context, operator, operand, frame), type_of(operand))
                 )
             return result[0]
         case Builtin("cos" | "dist" as name, (a, b)):
-            return _between_vectors(name, context.value(a, frame), context.value(b, frame), frame)
+            return _between_vectors(name, context.value(a, frame), context.value(b, frame))
         case Builtin("neg" | "abs" as name, (operand,)):
-            x = as_tensor(context.value(operand, frame), frame)
-            return frame.let(f"-{x.code}" if name == "neg" else f"{x.code}.abs()", name, x.axes)
+            x = context.value(operand, frame).tensor
+            return Value((-x.op if name == "neg" else x.op.abs()).named(name), x.axes)
         case Builtin(name, operands, type):
-            values = (
-                _as(type, as_tensor(context.value(o, frame), frame), type_of(o), frame) for o in operands
-            )
-            return reduce(lambda a, b: frame.pointwise(f"torch.{name}imum({{}}, {{}})", name, a, b), values)
+            values = [context.value(operand, frame) for operand in operands]
+            if type is INT and all(value.number for value in values):
+                return Value(
+                    call(min if name == "min" else max, *(v.op for v in values)).named(name), number=True
+                )
+            extreme = partial(call, torch.minimum if name == "min" else torch.maximum)
+            tensors = (_as(type, v.tensor, type_of(o)) for v, o in zip(values, operands, strict=True))
+            return reduce(partial(pointwise, extreme, name), tensors)
     raise TypeError(f"cannot plan a {node.__class__.__name__}")
 
 
 def compared(context: Context, node: Compare, frame: Frame) -> tuple[Value, Value]:
     """Its two sides, as numbers of one kind."""
-    types = type_of(node.left), type_of(node.right)
-    common = REAL if REAL in types else INT
-    left, right = (_as(common, context.value(t, frame), type_of(t), frame) for t in (node.left, node.right))
+    common = REAL if REAL in (type_of(node.left), type_of(node.right)) else INT
+    left, right = (_as(common, context.value(t, frame), type_of(t)) for t in (node.left, node.right))
     return left, right
 
 
 def comparison(context: Context, node: Compare, frame: Frame) -> Value:
     left, right = compared(context, node, frame)
-    if left.number and right.number:
-        return frame.let(f"scalar({left.code} {node.operator} {right.code}, device)", "holds")
-    return frame.pointwise(f"{{}} {node.operator} {{}}", "holds", left, right)
+    holds = pointwise(partial(build, node.operator), "holds", left, right)
+    return Value(holds.op, holds.axes, left.number and right.number).tensor
 
 
-def _shifted(position: Value, low: int, frame: Frame) -> Value:
-    if position.number:
-        return Value(f"({position.code} + {low})", number=True)
-    return frame.pointwise(f"{{}} + {low}", "member", position) if low else position
-
-
-def _clamped(context: Context, member: Value, sort: Sort, frame: Frame) -> Value:
+def _clamped(context: Context, member: Value, sort: Sort) -> Value:
     size = context.sizes[sort]
-    last = f"{context.size(sort)} - 1" if sort.members is None and size else sort.low + max(size - 1, 0)
+    last = context.size(sort) - 1 if sort.members is None and size else sort.low + max(size - 1, 0)
     if member.number:
-        return Value(f"max({sort.low}, min({member.code}, {last}))", number=True)
-    return frame.pointwise(f"{{}}.clamp({sort.low}, {last})", sort.name.lower(), member)
+        return Value(call(max, sort.low, call(min, member.op, last)), number=True)
+    return Value(member.op.clamp(sort.low, last).named(sort.name.lower()), member.axes)
 
 
-def _as(wanted: Type, value: Value, given: Type, frame: Frame) -> Value:
+def _as(wanted: Type, value: Value, given: Type) -> Value:
     if wanted is REAL and given not in FLOATS and not value.number:
-        return frame.pointwise("real({})", value.code, value)
+        return Value(call(real, value.op).named("real"), value.axes)
     return value
 
 
 def _operand(context: Context, operator: str, node: Term, frame: Frame) -> Value:
     value = context.value(node, frame)
     if operator in ("/", "//", "%") and not (isinstance(node, Constant) and node.value):
-        return frame.pointwise("nonzero({})", "divisor", as_tensor(value, frame))
+        return Value(call(nonzero, value.tensor.op).named("divisor"), value.axes)
     return value
 
 
-def _binary(
-    operator: str, left: tuple[Value, Type], right: tuple[Value, Type], frame: Frame
-) -> tuple[Value, Type]:
+def _binary(operator: str, left: Typed, right: Typed) -> Typed:
     types = left[1], right[1]
     if VECTOR in types:
         axes = ordered((*left[0].axes, *right[0].axes))
-        vector = (left if left[1] is VECTOR else right)[0].code
+        vector = (left if left[1] is VECTOR else right)[0].op
 
-        def side(value: Value, type: Type) -> str:
+        def side(value: Value, type: Type) -> Op:
             if type is VECTOR or value.number:
-                return frame.broadcast(value, axes, vector=True)
-            return f"{frame.broadcast(value, axes)}[..., None].to({vector}.dtype)"
+                return value.broadcast(axes, vector=True)
+            return value.broadcast(axes)[..., None].to(vector.dtype)
 
-        return frame.let(f"{side(*left)} {operator} {side(*right)}", "vector", axes), VECTOR
+        return Value(build(operator, side(*left), side(*right)).named("vector"), axes), VECTOR
     result = REAL if REAL in types or operator == "/" else INT
-    a_value, b_value = (_as(result, value, type, frame) for value, type in (left, right))
-    text, numbers = f"{{}} {operator} {{}}", a_value.number and b_value.number
-    value = frame.pointwise(
-        f"int64({text})" if numbers and result is INT else text, "number", a_value, b_value
-    )
-    return Value(value.code, value.axes, numbers), result
+    a, b = (_as(result, value, type) for value, type in (left, right))
+    value, numbers = pointwise(partial(build, operator), "number", a, b), a.number and b.number
+    return Value(
+        call(int64, value.op) if numbers and result is INT else value.op, value.axes, numbers
+    ), result
 
 
-def _between_vectors(name: str, a: Value, b: Value, frame: Frame) -> Value:
+def _between_vectors(name: str, a: Value, b: Value) -> Value:
     if name == "cos":
-        a, b = (
-            frame.let(f"unit({v.code})", f"unit_{frame.block.code.stem(v.code)}", v.axes, named=True)
-            for v in (a, b)
-        )
+        a, b = (Value(call(unit, v.op).named(f"unit_{v.op.hint}", True), v.axes) for v in (a, b))
     only_a, only_b = (ordered(set(v.axes) - set(other.axes)) for v, other in ((a, b), (b, a)))
     if not only_a or not only_b:
         axes = ordered((*a.axes, *b.axes))
-        operands = ", ".join(frame.broadcast(v, axes, vector=True) for v in (a, b))
-        return frame.let(f"{'dot' if name == 'cos' else 'distance'}({operands})", name, axes)
+        operands = [v.broadcast(axes, vector=True) for v in (a, b)]
+        return Value(call(dot if name == "cos" else distance, *operands).named(name), axes)
     # One axis of each is the side of a matrix; any others are a batch.
     sides = only_a[-1], only_b[-1]
     batch = ordered({*a.axes, *b.axes} - set(sides))
-    operands = ", ".join(
-        frame.aligned(v, (*batch, side), vector=True) for v, side in zip((a, b), sides, strict=True)
-    )
-    return frame.let(
-        f"{'all_dots' if name == 'cos' else 'all_distances'}({operands})", name, (*batch, *sides)
-    )
+    operands = [v.aligned((*batch, side), vector=True) for v, side in zip((a, b), sides, strict=True)]
+    return Value(call(all_dots if name == "cos" else all_distances, *operands).named(name), (*batch, *sides))

@@ -1,15 +1,13 @@
 """A plan as a module of its own, to read, change and import."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from nesy.codegen.program import PARAMETERS, Program
+from nesy.codegen.source import INDENT
 from nesy.errors import printable
-from nesy.planner import namespace
-from nesy.planner.code import INDENT, names_in
-from nesy.planner.program import PARAMETERS, Section
 from nesy.planner.situation import Form
-from nesy.reporting.explanation import assumed_situation
+from nesy.runtime.assumptions import Assumptions
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.tables import encoding_of
@@ -40,36 +38,37 @@ theory = ExportedTheory(KB, {semantics}, {axioms}, run)
 '''
 
 
-def _imports(semantics: Semantics, sections: Sequence[Section]) -> Iterator[str]:
+def _imports(semantics: Semantics, program: Program) -> list[str]:
     aggregators = [each for each in semantics.settings().values() if isinstance(each, Aggregator)]
-    for kind in dict.fromkeys(map(type, [semantics, *aggregators])):
-        yield f"from {'nesy' if kind in SEMANTICS.values() else kind.__module__} import {kind.__name__}"
-    yield "from nesy.exported import ExportedTheory"
-    used = {name for section in sections for line in section.lines for name in names_in(line)}
-    if kernels := sorted(used.intersection(namespace.NAMES) - {"torch"}):
-        yield f"from nesy.planner.namespace import {', '.join(kernels)}"
+    modules: dict[str, set[str]] = {"nesy.exported": {"ExportedTheory"}}
+    used: list[Any] = [*map(type, [semantics, *aggregators]), *program.imports.values()]
+    for each in used:
+        modules.setdefault("nesy" if each in SEMANTICS.values() else each.__module__, set()).add(
+            each.__name__
+        )
+    return [f"from {module} import {', '.join(sorted(modules[module]))}" for module in sorted(modules)]
 
 
 def module_text(kb: "KnowledgeBase", call: Call, compiled: Compiled) -> str:
-    situation = assumed_situation(call, compiled)
+    situation = Assumptions(call, compiled.job).situation(compiled.job.batch)
     forms = {
         symbol: Form("ready" if symbol.kind == "pred" else encoding_of(symbol, None), 0, form.width)
         for symbol, form in situation.forms.items()
     }
     # Any later call may give a param a fraction.
     situation = replace(situation, forms=forms, fractional=frozenset(kb.params))
-    sections = compiled.job.batch.plan(call.normalizer, situation).sections
+    program = compiled.job.batch.plan(call.normalizer, situation)
     lines = []
-    for axiom, section, complemented in zip(
-        compiled.axioms, sections, compiled.complemented(call.normalizer), strict=True
+    for axiom, code, complemented in zip(
+        compiled.axioms, program.lines, compiled.complemented(call.normalizer), strict=True
     ):
         value = f"1 − the truth of {axiom.name}" if complemented else axiom.name
-        lines += [f"# {value}: {printable(axiom.text)}", *section.lines, ""]
-    lines.append(f"return [{', '.join(section.result for section in sections)}]")
+        lines += [f"# {value}: {printable(axiom.text)}", *code, ""]
+    lines.append(f"return [{', '.join(program.results)}]")
     return MODULE.format(
-        imports="\n".join(_imports(call.semantics, sections)),
+        imports="\n".join(_imports(call.semantics, program)),
         text="\n".join(f"{INDENT}{line + chr(10)!r}" for line in kb.text.rstrip("\n").split("\n")),
-        parameters=", ".join(PARAMETERS),
+        parameters=PARAMETERS,
         body="\n".join(INDENT + line if line else "" for line in lines),
         semantics=repr(call.semantics),
         axioms=[axiom.name for axiom in compiled.axioms],

@@ -22,9 +22,8 @@ from nesy.logic.tree import (
     Var,
     substitute,
 )
-from nesy.planner.nodes import Count, Tabulated, all_of, and_operands
-from nesy.planner.normal import Normalizer
-from nesy.planner.program import Output
+from nesy.normal.nodes import Count, Output, Tabulated, all_of, and_operands
+from nesy.normal.normalizer import Normalizer
 from nesy.recursion import deep_recursion
 from nesy.reporting.report import Finding, Violation
 from nesy.runtime.batches import Batch

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
-from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import Apply, Atom, Cast, Formula, Node, Size, Twin, Var, walk
-from nesy.planner.nodes import Count, Rows, Tabulated
-from nesy.planner.normal import Normalizer
-from nesy.planner.program import Output, Program, plan
+from nesy.codegen.program import Program
+from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.tree import Apply, Atom, Cast, Compare, Formula, Node, Param, Size, Twin, Var, walk
+from nesy.normal.nodes import Count, Output, Rows, Tabulated
+from nesy.normal.normalizer import Normalizer
+from nesy.planner.driver import plan
 from nesy.planner.situation import Situation
 from nesy.recursion import deep_recursion
 
@@ -23,6 +24,12 @@ def mentioned(nodes: Iterable[Node]) -> tuple[tuple[Symbol, ...], tuple[Sort, ..
     sorts = [part.sort for part in parts if isinstance(part, Var | Size | Cast | Twin)]
     sorts += [sort for symbol in symbols for sort in symbol.sorts]
     return symbols, tuple(dict.fromkeys(sorts))
+
+
+def window_params(parts: Iterable[Node]) -> tuple[str, ...]:
+    """The `Int` params in inequalities between variables. One may be the width of a window."""
+    bounds = (p for p in parts if isinstance(p, Compare) and p.operator[0] in "<>" and len(p.free) > 1)
+    return tuple({p.name: None for p in walk(*bounds) if isinstance(p, Param) and p.type is Numeric.INT})
 
 
 def normalized(node: Node, normalizer: Normalizer) -> Node:
@@ -41,14 +48,16 @@ def normalized(node: Node, normalizer: Normalizer) -> Node:
 class Batch:
     def __init__(self, outputs: Sequence[Output], normalize: Normalize = normalized) -> None:
         self.outputs, self._normalize = outputs, normalize
-        self.symbols, self.sorts = mentioned(walk(*(output.node for output in outputs)))
+        parts = list(walk(*(output.node for output in outputs)))
+        self.symbols, self.sorts = mentioned(parts)
+        self.widths = window_params(parts)
         self.programs: dict[Hashable, Program] = {}
 
     @deep_recursion()
     def plan(self, normalizer: Normalizer, situation: Situation, key: Hashable = None) -> Program:
         """With a `key`, the plan is kept under it."""
         outputs = [Output(o.name, self._normalize(o.node, normalizer), o.label) for o in self.outputs]
-        program = plan(outputs, normalizer, situation)
+        program = Program(plan(outputs, normalizer, situation))
         if key is not None:
             self.programs[key] = program
             for old in list(self.programs)[:-MOST_PLANS]:

@@ -1,15 +1,15 @@
 """The tables of one call, and running plans on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import torch
 
+from nesy.codegen.program import Program
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Sort, Symbol
-from nesy.planner.program import Program
 from nesy.planner.situation import DEFAULT_MEMORY, Costs, Form, Situation, size_bound
 from nesy.runtime.batches import Batch
 from nesy.runtime.inputs import CPU, Inputs, wrong
@@ -77,26 +77,32 @@ class Call:
                 return torch.float64
         return torch.float32 if job.floats else self.inputs.float_type
 
-    def program(self, batch: Batch) -> Program:
-        inputs = self.inputs
-        sizes = tuple(
-            len(s.members) if s.members is not None else size_bound(self.size(s)) for s in batch.sorts
-        )
-        forms = tuple(self.tables[symbol].form for symbol in batch.symbols)
-        key = self.normalizer, sizes, forms, self.options, inputs.device, inputs.fractional
-        if program := batch.programs.get(key):
-            return program
-        self._check_widths(batch)
-        situation = Situation(
-            dict(zip(batch.sorts, sizes, strict=True)),
+    def _circumstances(self, batch: Batch, sizes: Iterable[int], forms: Iterable[Form]) -> tuple[Any, ...]:
+        params = self.inputs.params
+        widths = [size_bound(None, int(min(abs(params[name]), 1 << 62))) for name in batch.widths]
+        return tuple(map(size_bound, batch.sorts, sizes)), tuple(forms), tuple(widths), self.inputs.fractional
+
+    def situation(self, batch: Batch, sizes: Iterable[int], forms: Iterable[Form]) -> Situation:
+        """What the batch is planned for, in a call and in `explain` alike."""
+        bounds, forms, widths, fractional = self._circumstances(batch, sizes, forms)
+        return Situation(
+            dict(zip(batch.sorts, bounds, strict=True)),
             dict(zip(batch.symbols, forms, strict=True)),
             self.options.costs,
             self.memory,
             self.on_cpu,
             self.checking.may_wait,
-            inputs.fractional,
+            fractional,
+            dict(zip(batch.widths, widths, strict=True)),
         )
-        return batch.plan(self.normalizer, situation, key)
+
+    def program(self, batch: Batch) -> Program:
+        given = batch, self.sizes(batch.sorts), [self.tables[symbol].form for symbol in batch.symbols]
+        key = self.normalizer, self.options, self.inputs.device, self._circumstances(*given)
+        if program := batch.programs.get(key):
+            return program
+        self._check_widths(batch)
+        return batch.plan(self.normalizer, self.situation(*given), key)
 
     def _check_widths(self, batch: Batch) -> None:
         """Once per plan, since the widths are part of its key. A network without rows may show none."""

@@ -8,9 +8,8 @@ from nesy.errors import GroundingError, did_you_mean
 from nesy.logic.declarations import Axiom, Declarations
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Formula, Not, Var
-from nesy.planner.nodes import Tabulated
-from nesy.planner.normal import Normalizer
-from nesy.planner.program import Output
+from nesy.normal.nodes import Output, Tabulated
+from nesy.normal.normalizer import Normalizer
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch
 from nesy.runtime.gradients import Gradients

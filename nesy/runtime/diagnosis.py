@@ -6,17 +6,16 @@ from typing import Any
 
 import torch
 
+from nesy.analysis.faults import Fault, Suspects
 from nesy.errors import GroundingError, printable
 from nesy.kernels.joins import SparseTable
 from nesy.logic.printing import show
 from nesy.logic.symbols import FLOATS, Numeric, Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Cast, Constant, Formula, Node, Term, Var, substitute
-from nesy.planner.nodes import Some, Tabulated, all_of
-from nesy.planner.program import Output
+from nesy.normal.nodes import Output, Some, Tabulated, all_of
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
-from nesy.runtime.faults import Fault, Suspects
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.tables import extent

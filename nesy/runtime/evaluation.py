@@ -1,17 +1,22 @@
 """Running a job: its tables, then the check for faults, then its plan."""
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
+from nesy.analysis.faults import NO_SUSPECTS
+from nesy.analysis.magnitudes import Source
 from nesy.errors import TooLargeError
+from nesy.logic.symbols import FLOATS, Sort
+from nesy.logic.tree import Param
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
 from nesy.runtime.diagnosis import diagnosis, unproven
-from nesy.runtime.faults import NO_SUSPECTS
 from nesy.runtime.jobs import Job
 from nesy.runtime.preparing import prepare
+from nesy.runtime.validation import extremes
 
 
 def evaluate(
@@ -31,11 +36,29 @@ def evaluate(
     return outputs
 
 
+def _magnitude(call: Call, source: Source) -> float:
+    """For integers a power of two above them all; for floats 0, or infinity if one is infinite."""
+    inputs, tables = call.inputs, call.tables
+    largest: float
+    if isinstance(source, Sort):
+        largest = inputs.sizes[source.name]
+    elif isinstance(source, Param):
+        largest = abs(inputs.params[source.name])
+        if isinstance(largest, float):
+            return largest if largest == math.inf else 0
+    elif source.result in FLOATS:
+        return math.inf if tables[source].infinite else 0
+    else:
+        values = tables[source].values
+        largest = max(map(abs, extremes(values))) if values.numel() else 0
+    return 1 << int(largest).bit_length()
+
+
 def _check(call: Call, job: Job) -> dict[int, Tensor]:
     """Raises for the first output that reads something wrong. Without validation, says which do."""
     suspects = NO_SUSPECTS
     if job.computes and call.checking.may_wait:
-        suspects = job.magnitudes.suspects(call.inputs, call.tables)
+        suspects = job.magnitudes.suspects(*[_magnitude(call, each) for each in job.magnitudes.sources])
     if not (call.faulty or suspects or job.may_fail):
         return {}
     doubtful, batch = job.check(call.faulty.intersection(job.symbols), suspects)

@@ -4,13 +4,13 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from nesy.analysis.lifting import Lifter
 from nesy.errors import NoGradientWarning
 from nesy.logic.declarations import Axiom
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Apply, Atom, Node, Param
 from nesy.planner.situation import holds_floats
 from nesy.runtime.jobs import Job
-from nesy.runtime.lifting import Lifter
 from nesy.runtime.tables import Table
 
 

@@ -8,17 +8,16 @@ from functools import cache, cached_property
 from itertools import chain
 from typing import Any
 
+from nesy.analysis.demands import Demands, demands
+from nesy.analysis.faults import Suspects, divisors
+from nesy.analysis.magnitudes import Magnitudes
+from nesy.analysis.reads import Read, Scope, reads
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import TRUE, Arithmetic, Builtin, Cast, Param, Quantifier, walk
-from nesy.planner.nodes import Rows, Tabulated
-from nesy.planner.program import Output
+from nesy.normal.nodes import Output, Rows, Tabulated
 from nesy.planner.situation import holds_floats
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch, Normalize, mentioned, normalized
-from nesy.runtime.demands import Demands, demands
-from nesy.runtime.faults import Suspects, divisors
-from nesy.runtime.magnitudes import Magnitudes
-from nesy.runtime.reads import Read, Scope, reads
 from nesy.runtime.shared import Shared
 
 Networks = tuple[tuple[Symbol, int], ...]  # each callable symbol, with how many arguments it is given

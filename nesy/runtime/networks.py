@@ -204,12 +204,11 @@ class Network:
         weights = source.parameters() if isinstance(source, nn.Module) else ()
         return sum((tensor.sum() for tensor in (*weights, *arguments) if tensor.requires_grad), values)
 
-    def table(self, symbol: Symbol, dense_cells: int, checking: Checking) -> Table:
+    def table(self, symbol: Symbol, dense: bool, checking: Checking) -> Table:
         assert self.values is not None
-        shape = (*self.sizes, *self.values.shape[1:])
-        cells = self.values.reshape(shape) if self.complete else self.values
+        whole = self.computed is None or (dense and self.complete)
+        cells = self.values.reshape((*self.sizes, *self.values.shape[1:])) if whole else self.values
         table = checked(symbol, self.encoding, cells, self.inputs, checking)
-        if self.complete or self.computed is None:
+        if whole or self.computed is None:
             return table
-        dense = sparse.worth_dense(math.prod(shape), cells.numel(), dense_cells)
         return sparse.spread(table, self.computed, tables.filler(symbol, self.encoding), dense=dense)

@@ -1,7 +1,7 @@
 """Making the tables that a job reads: from tensors, from the file, and by running networks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import torch
@@ -11,12 +11,11 @@ from nesy.errors import GroundingError
 from nesy.kernels.chunks import refuse_above
 from nesy.kernels.joins import Tuples
 from nesy.logic.symbols import Sort, Symbol
-from nesy.planner.context import most_rows
-from nesy.planner.situation import Form, holds_floats
+from nesy.planner.situation import Form, holds_floats, most_rows
 from nesy.runtime import sparse, tables
 from nesy.runtime.call import Call
 from nesy.runtime.inputs import wrong
-from nesy.runtime.jobs import Job, Networks
+from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import checked
@@ -24,25 +23,29 @@ from nesy.semantics.aggregators import checked_alpha, checked_p
 
 
 def prepare(call: Call, job: Job) -> None:
-    original = call.shared.lifter.original
-    networks, missing = [], []
-    for symbol in job.symbols:
-        name = original(symbol).name
-        grounding = call.inputs.groundings.get(name)
-        if grounding is not None and not isinstance(grounding.source, Tensor):
-            networks.append((symbol, len(symbol.arguments) - grounding.is_classifier))
-        elif grounding is None and symbol.table is None:
-            raise wrong(original(symbol), f"has no grounding. Pass `{name}=…` to the call or to `bind`.")
-        elif symbol not in call.tables:
-            missing.append(symbol)
-    for symbol, given in networks:
+    original, networks = call.shared.lifter.original, networks_of(call, job)
+    missing = [symbol for symbol in job.symbols if symbol not in call.tables and symbol not in networks]
+    for symbol in map(original, missing):
+        if symbol.table is None and symbol.name not in call.inputs.groundings:
+            raise wrong(symbol, f"has no grounding. Pass `{symbol.name}=…` to the call or to `bind`.")
+    for symbol, given in networks.items():
         if symbol is original(symbol) and None in map(call.inputs.known_size, symbol.sorts[given:]):
             _compute(call, symbol, given, None)  # only a classifier's output can show this size
     _check_sizes(call, job)
     for symbol in missing:
         call.store(symbol, _table(call, symbol))
     if networks:
-        _run_networks(call, job, tuple(networks))
+        _run_networks(call, job, networks)
+
+
+def networks_of(call: Call, job: Job) -> dict[Symbol, int]:
+    """Each symbol that a callable grounds, with how many arguments that is given."""
+    original, groundings = call.shared.lifter.original, call.inputs.groundings
+    return {
+        symbol: len(symbol.arguments) - grounding.is_classifier
+        for symbol in job.symbols
+        if (grounding := groundings.get(original(symbol).name)) and not isinstance(grounding.source, Tensor)
+    }
 
 
 def _check_sizes(call: Call, job: Job) -> None:
@@ -97,25 +100,33 @@ def _file_table(call: Call, symbol: Symbol) -> Table:
     return kept[1]
 
 
-def _run_networks(call: Call, job: Job, networks: Networks) -> None:
-    demands, given = job.demands(networks, call.normalizer.crisp_decides), dict(networks)
+def _run_networks(call: Call, job: Job, given: Mapping[Symbol, int]) -> None:
+    demands = job.demands(tuple(given.items()), call.normalizer.crisp_decides)
+    expected: dict[Symbol, float] = {}
     for symbol in demands.whole:
         _compute(call, symbol, given[symbol], None)
     for at in range(len(demands.rounds)):
         symbols, batch = job.rows(demands, at, call.faulty.intersection(job.symbols))
         found: dict[Symbol, list[tuple[Tensor, ...]]] = {}
-        for symbol, members in zip(symbols, call.run(batch), strict=True):
+        program = call.program(batch)
+        for symbol, members, section in zip(
+            symbols, call.run(batch, program=program), program.sections, strict=True
+        ):
             found.setdefault(symbol, []).append(members)
+            expected[symbol] = expected.get(symbol, 0) + section.rows
         for symbol, parts in found.items():
             sorts = symbol.sorts[: given[symbol]]
             sizes = call.sizes(sorts)
             wanted = (
                 Tuples.union(parts, [sort.low for sort in sorts], sizes) if sorts and all(sizes) else None
             )
-            _compute(call, symbol, len(sorts), wanted)
+            dense = sparse.holds_rows_densely(
+                symbol, call.sizes(symbol.sorts), len(sorts), expected[symbol], call.options.costs
+            )
+            _compute(call, symbol, len(sorts), wanted, dense or wanted is None)
 
 
-def _compute(call: Call, symbol: Symbol, given: int, wanted: Tuples | None) -> None:
+def _compute(call: Call, symbol: Symbol, given: int, wanted: Tuples | None, dense: bool = True) -> None:
     """Runs a network on the wanted tuples, or on all, and renews its table."""
     original, inputs = call.shared.lifter.original(symbol), call.inputs
     sizes = call.sizes(symbol.sorts[:given])
@@ -127,7 +138,7 @@ def _compute(call: Call, symbol: Symbol, given: int, wanted: Tuples | None) -> N
     if wanted is None:
         refuse_above(most_rows(call.memory), math.prod(sizes), f"the callable for `{original.name}`")
     if network.compute(wanted, None if symbol is original else partial(_arguments, call, symbol, given)):
-        call.store(symbol, network.table(symbol, call.options.costs.dense_table, call.checking))
+        call.store(symbol, network.table(symbol, dense, call.checking))
 
 
 def _arguments(call: Call, symbol: Symbol, given: int, wanted: Tuples) -> Sequence[Tensor]:

@@ -6,14 +6,13 @@ from functools import cache
 
 from torch import Tensor
 
+from nesy.analysis.faults import NO_SUSPECTS, Faults, Suspects
+from nesy.analysis.lifting import Lifter
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Atom
-from nesy.planner.nodes import Rows
-from nesy.planner.normal import Normalizer
-from nesy.planner.program import Output
+from nesy.normal.nodes import Output, Rows
+from nesy.normal.normalizer import Normalizer
 from nesy.runtime.batches import Batch
-from nesy.runtime.faults import NO_SUSPECTS, Faults, Suspects
-from nesy.runtime.lifting import Lifter
 from nesy.runtime.tables import Table
 from nesy.semantics import Semantics
 

@@ -9,11 +9,13 @@ from torch import Tensor
 
 from nesy.kernels.indexing import flat_position
 from nesy.kernels.joins import SparseTable, Tuples
-from nesy.logic.symbols import Symbol
-from nesy.planner.situation import Form, holds_floats
+from nesy.logic.symbols import Numeric, Symbol
+from nesy.planner.situation import Costs, Form, holds_floats
 from nesy.runtime.inputs import Inputs, wrong
 from nesy.runtime.tables import Table, encoding_of, extent, filler
 from nesy.runtime.validation import Checking, all_within, checked
+
+USUAL_WIDTH = 128  # of a Vector that no tensor shows yet
 
 
 def relation(symbol: Symbol, rows: Tensor, sizes: Sequence[int], device: torch.device) -> Table:
@@ -56,9 +58,16 @@ def spread(rows: Table, at: Tuples, blank: float, *, dense: bool, gaps: bool = F
     return table
 
 
-def worth_dense(cells: int, given: int, dense_cells: int) -> bool:
+def worth_dense(cells: int, given: float, dense_cells: int) -> bool:
     """Whether a table of which only some cells are given should still be stored whole."""
     return cells <= min(dense_cells, max(1 << 16, 32 * given))
+
+
+def holds_rows_densely(symbol: Symbol, sizes: Sequence[int], given: int, rows: float, costs: Costs) -> bool:
+    """For a callable. It goes by the rows that the plan expects, so that data never changes the plan."""
+    width = USUAL_WIDTH if symbol.result is Numeric.VECTOR else 1
+    classes = math.prod(sizes[given:])
+    return worth_dense(math.prod(sizes) * width, rows * classes * width, costs.dense_table)
 
 
 def from_file(symbol: Symbol, sizes: Sequence[int], inputs: Inputs, dense_cells: int) -> Table:

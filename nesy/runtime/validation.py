@@ -1,7 +1,7 @@
 """Finding the wrong cells of a table. Most tables have none, and one reduction shows that.
 
 A plan reads cells that no admitted tuple needs, so a wrong cell is replaced by a harmless one here,
-and marked. Whether a marked cell is an error is for `nesy.runtime.faults` to say.
+and marked. Whether a marked cell is an error is for `nesy.analysis.faults` to say.
 """
 
 import math

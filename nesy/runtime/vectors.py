@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 
+from nesy.analysis.lifting import Lifter
 from nesy.logic.printing import show
 from nesy.logic.symbols import Numeric, Symbol
 from nesy.logic.tree import Apply, Arithmetic, Builtin, Node, walk
 from nesy.recursion import deep_recursion
 from nesy.runtime.inputs import wrong
-from nesy.runtime.lifting import Lifter
 
 
 @deep_recursion()

@@ -125,7 +125,7 @@ def test_nested_equivalences_share_their_parts(semantics):
     for _ in range(90):
         formula = f"(q <-> {formula})"
     plan = nesy.parse(f"pred p pred q axiom a: {formula}").compile(semantics).explain().axioms["a"]
-    assert len(plan.section.lines) < 10 * 90
+    assert len(plan.code) < 10 * 90
 
 
 @pytest.mark.parametrize(

@@ -4,27 +4,28 @@ import pytest
 import torch
 
 import nesy
+from nesy.codegen import program
 
 TRANSITIVE = "sort A pred e(A, A) axiom chain: forall x, y, z in A: e(x, y) and e(y, z) -> e(x, z)"
 PLAN = """\
 semantics      Product(p_forall=2, p_exists=2, p_sat=2)
-sizes          A = 250
+sizes          A = 250 (planned for up to 256)
 assumed        preds given as truths, not logits
 
 axiom chain
   formula      forall x, y, z in A: e(x, y) and e(y, z) -> e(x, z)
   normal form  forall x, y, z in A: not e(x, y) or not e(y, z) or e(x, z)
-  plan         contract  [x, y] × [y, z] → [x, z], a matrix product  (62,500 cells)
-               contract  [x, z] × [x, z] → []  (62,500 cells)
-  cost         naive 15,625,000 cells; planned 62,500 at most in a step, and 15,625,000
+  plan         contract    sum out x, y, z, two factors at a time
+                 contract  [x, y] × [y, z] → [x, z], a matrix product  (65,536 cells)
+                 contract  [x, z] × [x, z] → []  (65,536 cells)
+  cost         naive 15,625,000 cells; planned 65,536 at most in a step, and 16,777,216
                    multiplications in matrix products
   pytorch      forall = semantics.forall()
-               n_A = sizes["A"]
+               order = contraction("xy,yz,xz->", ((0, 1), (0, 1)))
                e = in_type(tables["e"], dtype)
                not_e = 1 - e
-               order = contraction("xy,yz,xz->", ((0, 1), (0, 1)))
-               total = forall.total_of_product(order, e, e, not_e)
-               chain = forall.mean(total, n_A * n_A * n_A)  # 1 − truth
+               n_A = sizes["A"]
+               chain = forall.mean(forall.total_of_product(order, e, e, not_e), n_A * n_A * n_A)  # 1 − truth
 """
 
 
@@ -32,11 +33,31 @@ def test_the_plan_of_transitivity_prints_as_expected():
     assert f"{nesy.parse(TRANSITIVE).compile().explain(A=250)}\n" == PLAN
 
 
-def test_the_printed_code_is_the_code_that_runs():
-    theory, truths = nesy.parse(TRANSITIVE).compile(), torch.rand(64, 64)
-    theory(e=truths)
-    (program,) = theory._compiled.job.batch.programs.values()
-    assert theory.explain(e=truths).axioms["chain"].section.lines == program.sections[0].lines
+@pytest.fixture
+def sources_run(monkeypatch):
+    """The source of each function that a call runs, as it is handed to Python."""
+    sources = []
+
+    def recording(source, *arguments):
+        sources.append(source)
+        return compile(source, *arguments)
+
+    monkeypatch.setattr(program, "compile", recording, raising=False)
+    return sources
+
+
+@pytest.mark.parametrize("size", [3, 17, 20, 21, 65, 91, 250])
+@pytest.mark.parametrize("link", ["tensor", "callable"])
+def test_explain_prints_what_a_call_of_those_sizes_runs(size, link, sources_run):
+    """The sizes lie on both sides of where a plan changes."""
+    kb = nesy.parse(f"""{TRANSITIVE}  rel r(A, A)  pred link(A, A)  param w = 2
+        axiom near: forall t, u in A where abs(t - u) <= w: link(t, u) <-> e(u, t)
+        axiom listed: forall x, y in A where r(x, y): link(x, y)""")
+    given = {"e": torch.rand(size, size), "r": nesy.tuples([[0, 1]]), "w": 3}
+    given["link"] = given["e"] if link == "tensor" else lambda x, y: (x - y).sigmoid()
+    printed = [line for plan in kb.compile().explain(**given).axioms.values() for line in plan.code]
+    kb.compile()(**given)
+    assert [line[4:] for line in sources_run[-1].splitlines()[1:-1]] == printed
 
 
 ODD_NAMES = """

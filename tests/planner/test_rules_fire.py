@@ -12,7 +12,7 @@ func label(A): B  func key(A): Int  func total(A): Int  func at(A): Vector
 rel s(A)  rel r(A, A)  rel edge(A, A)
 pred e(A, A)  pred p(A)  pred q(A, B)  pred d(A, Digit)
 """
-N = 1000
+N = 1024
 NO_EDGES = nesy.tuples(torch.zeros(0, 2, dtype=torch.int64))
 
 
@@ -76,7 +76,7 @@ def test_a_guard_that_finds_its_tuples_leaves_no_square_table(semantics, rule, f
         "100 * a + 10 * b + c + f == total(x)",
         "total(x) - (f + c) == 10 * (b + a * 10)",
         "not (a + b + c + f > total(x))",
-        "(a + 3 * b + c + 3 * f) % 10 == 0",
+        "(a + 3 * b + c + 3 * f + key(x)) % 10 == 0",
         "total(x) % 7 == (a + b + c + f) % 7",
         "a + b + c + f >= total(x) - 1 and total(x) + 2 > f + c + b + a",
         "abs(a + b + c + f - total(x)) <= 1",

@@ -19,15 +19,15 @@ MUTATIONS = [
     ("kernels.folds:_LogMeanExp.backward", "(-lead).sigmoid_()", "lead.sigmoid()"),
     ("kernels.chunks:_Recomputed.backward", "+= part_grad", "= part_grad"),
     ("kernels.chain:_sources", "link.coefficient < 0", "False"),
-    ("planner.equations:linear", "[(-1, integer(1))]", "[]"),
-    ("planner.symmetry:symmetric", "{x: y, y: x}", "{}"),
+    ("normal.equations:linear", "[(-1, integer(1))]", "[]"),
+    ("normal.symmetry:symmetric", "{x: y, y: x}", "{}"),
     (
         "planner.scoping:support",
         "node.conjuncts, node.support + needed",
         "node.conjuncts + needed, node.support",
     ),
-    ("planner.joining:cases", "earlier += context.normalizer.conjuncts_against([operand])", "pass"),
-    ("runtime.faults:Faults.relaxed", "Or((fault, c))", "c"),
+    ("planner.rules.joining:cases", "earlier += context.normalizer.conjuncts_against([operand])", "pass"),
+    ("analysis.faults:Faults.relaxed", "Or((fault, c))", "c"),
 ]
 
 
@@ -45,7 +45,7 @@ def mutate(monkeypatch, name, old, new):
 def empty_caches():
     """A cache would hide a mutant, or keep its results for later tests."""
     modules = [
-        module for name, module in sys.modules.items() if name.startswith(("nesy.kernels", "nesy.planner"))
+        module for name, module in sys.modules.items() if name.startswith(("nesy.kernels", "nesy.normal"))
     ]
     cached = [each for module in modules for each in vars(module).values() if isinstance(each, CACHED)]
     for each in cached:

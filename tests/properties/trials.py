@@ -3,7 +3,6 @@
 Run one again as `Trial.draw(Random(seed)).check()`.
 """
 
-import math
 import os
 import re
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ from random import Random
 import torch
 
 import nesy
-from nesy.planner import Costs
+from nesy.planner import Costs, Rule
 from nesy.testing.generators.formulas import random_knowledge
 from nesy.testing.generators.groundings import Groundings, random_groundings
 from tests.oracle import Unstable
@@ -21,12 +20,14 @@ from tests.properties import semantics_zoo as zoo
 from tests.properties.differential import assert_agrees, oracle_of, spoil_one_read_cell, spoil_unread_cells
 
 # On inputs small enough to enumerate, the usual costs choose plain dense code. These make the planner
-# treat them as it would large ones.
-EAGER = Costs(small=0, precise=0, gain=0)
+# take any other proposal first.
+CLEVER = tuple(rule for rule in Rule if rule is not Rule.DENSE)
+EAGER = Costs(small=0, precise=0, prefer=CLEVER)
 COSTS = {
     "usual": Costs(),
     "eager": EAGER,
-    "gathers": replace(EAGER, gain=math.inf),
+    "gathers": replace(EAGER, prefer=(Rule.BRANCH, Rule.SYMMETRY, Rule.GATHER, Rule.SHRINK)),
+    "cheapest": replace(EAGER, prefer=()),
     "chunks": replace(EAGER, cpu_chunk=5, cpu_whole=0, cpu_mapped=12, table_share=0),
     "plain chunks": Costs(cpu_chunk=5, cpu_whole=0, cpu_mapped=0, table_share=0),
     "never waits": replace(EAGER, never_wait=True),
@@ -63,6 +64,8 @@ class Trial:
             dense_table=random.choice((0, Costs.dense_table)),
             many_variables=random.choice((1, 2, *[Costs.many_variables] * 3)),
         )
+        if costs.prefer is CLEVER and random.randrange(2):  # every proposal must be right, in any order
+            costs = replace(costs, prefer=tuple(random.sample(CLEVER, len(CLEVER))))
         dtype = random.choice((torch.float64, torch.float32))
         spoiled = random.choice(("nothing", "nothing", "unread", "unread", "unread", "read", "table"))
         validate = spoiled in ("read", "table") or (not costs.never_wait and random.randrange(4) < 3)

@@ -4,9 +4,10 @@ Almost always none can, and then no tuple has to be looked at.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache, lru_cache
 
+from nesy.analysis.faults import Suspects
 from nesy.logic.symbols import FLOATS, Sort, Symbol
 from nesy.logic.tree import (
     Apply,
@@ -23,10 +24,6 @@ from nesy.logic.tree import (
     type_of,
 )
 from nesy.recursion import deep_recursion
-from nesy.runtime.faults import Suspects
-from nesy.runtime.inputs import Inputs
-from nesy.runtime.tables import Table
-from nesy.runtime.validation import extremes
 
 INT_LIMIT = 1 << 63
 
@@ -44,33 +41,13 @@ def _source(term: Node) -> Source | None:
     return None
 
 
-def _magnitude(source: Source, inputs: Inputs, tables: Mapping[Symbol, Table]) -> float:
-    """For integers a power of two above them all; for floats 0, or infinity if one is infinite."""
-    largest: float
-    if isinstance(source, Sort):
-        largest = inputs.sizes[source.name]
-    elif isinstance(source, Param):
-        largest = abs(inputs.params[source.name])
-        if isinstance(largest, float):
-            return largest if largest == math.inf else 0
-    elif source.result in FLOATS:
-        return math.inf if tables[source].infinite else 0
-    else:
-        values = tables[source].values
-        largest = max(map(abs, extremes(values))) if values.numel() else 0
-    return 1 << int(largest).bit_length()
-
-
 class Magnitudes:
     def __init__(self, nodes: Iterable[Node]) -> None:
         """`nodes` hold every computed term, those inside others too."""
         self.terms = {node for node in nodes if isinstance(node, Arithmetic | Builtin)}
         operands = (operand for term in self.terms for operand in term.children)
         self.sources = tuple(dict.fromkeys(filter(None, map(_source, operands))))
-        self._suspects = lru_cache(maxsize=256)(self._find)
-
-    def suspects(self, inputs: Inputs, tables: Mapping[Symbol, Table]) -> Suspects:
-        return self._suspects(*[_magnitude(source, inputs, tables) for source in self.sources])
+        self.suspects = lru_cache(maxsize=256)(self._find)  # given a magnitude for each source
 
     @deep_recursion()
     def _find(self, *magnitudes: float) -> Suspects:

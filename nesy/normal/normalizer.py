@@ -16,7 +16,7 @@ from nesy.logic.tree import (
     Quantifier,
     Var,
 )
-from nesy.planner.nodes import OPPOSITE, Aggregate, Aggregation, Operator, Some, all_of, and_operands, any_of
+from nesy.normal.nodes import OPPOSITE, Aggregate, Aggregation, Operator, Some, all_of, and_operands, any_of
 from nesy.semantics import Aggregator, Law, Maximum, Semantics
 
 DUAL: dict[str, Literal["forall", "exists"]] = {"forall": "exists", "exists": "forall"}

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum
 from functools import cache
 
+from nesy.analysis.lifting import Lifter
+from nesy.analysis.reads import conjuncts_of, while_undecided
 from nesy.logic.symbols import FLOATS, Numeric, Symbol
 from nesy.logic.tree import (
     And,
@@ -22,10 +24,8 @@ from nesy.logic.tree import (
     Term,
     type_of,
 )
-from nesy.planner.equations import inside_sort, integer
-from nesy.planner.nodes import all_of, any_of
-from nesy.runtime.lifting import Lifter
-from nesy.runtime.reads import conjuncts_of, while_undecided
+from nesy.normal.equations import inside_sort, integer
+from nesy.normal.nodes import all_of, any_of
 
 INT, REAL = Numeric.INT, Numeric.REAL
 

@@ -1,7 +1,7 @@
 """Comparisons between integers, read as linear equations in some variables."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import TypeGuard
@@ -126,14 +126,31 @@ def slacks(conjunct: Formula, fractional: Collection[str]) -> list[Term]:
     return [_sum([*room, (-1, lesser)])]
 
 
-def constant_sum(a: Term, b: Term) -> int | None:
-    """a + b, if all else in it cancels."""
+def fixed_sum(a: Term, b: Term, params: Mapping[str, int]) -> tuple[Term, int] | None:
+    """a + b and the most that it can be, if all in it cancels but constants and params of bounded size."""
     scales: Counter[Term] = Counter()
     for scale, term in _expand(a, 1, a.free) + _expand(b, 1, b.free):
         scales[term] += scale
-    if any(scale for term, scale in scales.items() if not isinstance(term, Constant)):
+    constant = sum(scale * int(term.value) for term, scale in scales.items() if isinstance(term, Constant))
+    parts = [(scale, term) for term, scale in scales.items() if scale and not isinstance(term, Constant)]
+    bounds = [abs(scale) * params[t.name] for scale, t in parts if isinstance(t, Param) and t.name in params]
+    return (
+        (_sum([*parts, (1, integer(constant))]), constant + sum(bounds))
+        if len(bounds) == len(parts)
+        else None
+    )
+
+
+def separated(conjunct: Compare, left: frozenset[Var], fractional: Collection[str]) -> Compare | None:
+    """u − t > 2 is u > t + 2: the summands that mention `left` stand on the left."""
+    if not between_integers(conjunct, fractional):
         return None
-    return sum(scale * int(term.value) for term, scale in scales.items() if isinstance(term, Constant))
+    parts = _expand(conjunct.left, 1, conjunct.free) + _expand(conjunct.right, -1, conjunct.free)
+    return Compare(
+        conjunct.operator,
+        _sum(part for part in parts if part[1].free & left),
+        _sum((-scale, term) for scale, term in parts if not term.free & left),
+    )
 
 
 def inside_sort(term: Term, sort: Sort) -> tuple[Formula, Formula]:
@@ -142,14 +159,14 @@ def inside_sort(term: Term, sort: Sort) -> tuple[Formula, Formula]:
 
 
 def solution(
-    conjunct: Formula, unknowns: Collection[Var], fractional: Collection[str]
+    conjunct: Formula, unknowns: Sequence[Var], fractional: Collection[str]
 ) -> tuple[Var, Term, tuple[Formula, ...]] | None:
-    """An unknown that the conjunct determines, its value, and when that value is in its sort."""
+    """The last unknown that the conjunct determines, its value, and when that value is in its sort."""
     equation = linear(conjunct, unknowns, fractional)
     if equation is None or equation.at_most:
         return None
-    for variable, scale in reversed(equation.coefficients.items()):
-        if abs(scale) == 1:
+    for variable in reversed(unknowns):
+        if abs(scale := equation.coefficients.get(variable, 0)) == 1:
             others = [
                 (-scale * c, other) for other, c in equation.coefficients.items() if other is not variable
             ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from nesy.analysis.lifting import Lifter
 from nesy.logic.tree import (
     TRUE,
     And,
@@ -19,7 +20,6 @@ from nesy.logic.tree import (
     Quantifier,
     Var,
 )
-from nesy.runtime.lifting import Lifter
 
 Conjuncts = tuple[Formula, ...]
 

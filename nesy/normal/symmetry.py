@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from nesy.logic.tree import And, Arithmetic, Builtin, Compare, Formula, Node, Or, Var, substitute
-from nesy.planner.nodes import MIRRORED
+from nesy.normal.nodes import MIRRORED
 
 
 def symmetric(formulas: Iterable[Formula], x: Var, y: Var, commutative: bool) -> bool:

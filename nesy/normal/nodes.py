@@ -1,6 +1,7 @@
 """The nodes that normal forms add to the typed tree. In a normal form, `Not` is 1 − a or classical."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal
 
 from nesy.logic.tree import TRUE, And, Formula, Node, Or, Setting, Term, Var
@@ -69,6 +70,16 @@ class Rows(Node):
     variables: tuple[Var, ...]
     conjuncts: tuple[Formula, ...]
     terms: tuple[Term, ...]
+
+
+BINDERS = (Aggregate, Some, Count)
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    node: Node
+    label: str  # how an error names it
 
 
 def all_of(operands: Iterable[Formula]) -> Formula:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
+from nesy.analysis.lifting import Lifter
+from nesy.analysis.reads import Read, Scope
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Apply, Atom, Node, Term, Var
-from nesy.planner.nodes import Rows
-from nesy.runtime.lifting import Lifter
-from nesy.runtime.reads import Read, Scope
+from nesy.normal.nodes import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,31 @@
+"""Each rule maps a goal to costed proposals, and does nothing else."""
+
+from collections.abc import Iterator
+
+from nesy.planner.goals import Goal, Proposal
+from nesy.planner.rules import chaining, contracting, dense, equalities, gathering, joining, listing, scanning
+
+# The likeliest winners come first, so that the search can give up the others early.
+RULES = (
+    equalities.window,
+    equalities.solve,
+    chaining.chain,
+    equalities.group,
+    joining.cases,
+    listing.project,
+    gathering.shrink,
+    contracting.split,
+    scanning.scan,
+    joining.match,
+    contracting.contract,
+    gathering.gather,
+    dense.dense,
+    listing.listed,
+)
+# A relation that is given as tuples is never made dense.
+JOINING = (joining.join, equalities.solve, listing.project)
+
+
+def proposals(goal: Goal) -> Iterator[Proposal]:
+    for rule in JOINING if joining.joinable(goal) else RULES:
+        yield from rule(goal)

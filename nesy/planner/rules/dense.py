@@ -1,0 +1,41 @@
+"""The rule that always applies."""
+
+from collections.abc import Iterator
+
+from nesy.normal.nodes import all_of
+from nesy.planner.axes import Value, expected, most, named
+from nesy.planner.connectives import truth_of
+from nesy.planner.costs import CRISP, Work, tensors
+from nesy.planner.goals import Goal, Proposal
+from nesy.planner.plan import Rule
+
+
+def dense(goal: Goal) -> Iterator[Proposal]:
+    """Every tuple, masked."""
+    context, frame = goal.context, goal.frame
+    if goal.lists:
+        return
+    over = named(goal.summed.intersection(goal.axes)) or "one tuple"
+    where = f" where {context.shown(*goal.conjuncts)}" if goal.conjuncts else ""
+    passes = len(goal.factors) + 1 + bool(goal.conjuncts) if goal.factors else CRISP
+    yield Proposal(
+        Rule.DENSE,
+        f"{'aggregate' if goal.factors else 'count'} over {over}{where}",
+        Work(goal.work.own + expected(goal.axes) * passes, goal.work.nested),
+        lambda: _total(goal),
+        cells=most(goal.axes),
+        builds=(tensors(context, frame, goal.pieces),),
+    )
+
+
+def _total(goal: Goal) -> Value:
+    context, frame = goal.context, goal.frame
+    if not goal.pieces:
+        return goal.finish(Value(1, number=True), ())
+    mask = context.value(all_of(goal.conjuncts), frame) if goal.conjuncts else None
+    body = truth_of(context, all_of(goal.factors), frame) if goal.factors else None
+    values = [value for value in (body, mask) if value]
+    axes = values[0].axes if set(values[-1].axes) <= set(values[0].axes) else goal.axes
+    masks = [mask.broadcast(axes)] if body and mask else []
+    total = goal.total("total", goal.remaining(axes), values[0].aligned(axes), goal.dims(axes), *masks)
+    return goal.finish(total, axes)

@@ -1,0 +1,149 @@
+"""Rules that compute a guard's mask, and then evaluate the rest only where it holds."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from nesy.kernels.indexing import density
+from nesy.logic.tree import Formula, Node
+from nesy.normal.nodes import BINDERS, all_of
+from nesy.normal.symmetry import symmetric
+from nesy.planner.axes import Axis, Value, expected, most, named
+from nesy.planner.context import Context
+from nesy.planner.costs import GATHERED, Work, calls, contracts, tensors, work
+from nesy.planner.frames import Branch, Regrouped
+from nesy.planner.goals import Goal, Proposal
+from nesy.planner.ops import DTYPE, Op, build, call, either
+from nesy.planner.plan import Rule
+
+MASK_WEIGHT = 3  # a mask and its int64 positions, in tensors
+# The densities below which gathering wins: when each admitted tuple is one cell, when it is many,
+# and when gathering gives up a matrix product inside.
+CELL_DENSITY, ROW_DENSITY, MATMUL_DENSITY = 0.1, 0.6, 0.02
+ROW_CELLS = 8
+SHRINK_CALLS, GATHER_CALLS, SYMMETRY_CALLS = 2, 4, 48
+
+
+def _quantifiers(context: Context, pieces: Sequence[Node]) -> list[Node]:
+    return [part for piece in pieces for part in context.inside(piece) if isinstance(part, BINDERS)]
+
+
+def _may_list(goal: Goal) -> bool:
+    """Whether a shape may depend on data, and there is enough work for that to matter."""
+    allowed = goal.lists or goal.context.situation.may_wait
+    return allowed and most(goal.axes) + goal.work.nested > goal.context.costs.small
+
+
+def _where(goal: Goal, axes: Sequence[Axis], own: Sequence[Formula], share: float) -> Regrouped:
+    return goal.frame.where(all_of(own), axes, lambda: goal.context.value(all_of(own), goal.frame), share)
+
+
+def _listing(
+    goal: Goal,
+    rule: Rule,
+    text: str,
+    child: Regrouped,
+    more_calls: int,
+    times: Callable[[], Op] | None = None,
+) -> Proposal:
+    context, axes = goal.context, child.replaced
+    own = goal.over(axes)
+    part, fold = goal.over_rows(child, goal.without(*own), times)
+    mask = work(context, goal.frame, own)
+    per_row = GATHERED * (2 * len(axes) - 1 + 4 * bool(times))
+    cost = mask.own + expected(axes) / 2 + per_row * child.rows.expected + calls(context, more_calls)
+    text = f"{text} {named(axes)} with {context.shown(*own)}"
+    builds = (tensors(context, goal.frame, own, MASK_WEIGHT),)
+    return Proposal(rule, text, Work(cost, mask.nested), fold, (part,), most(axes), builds)
+
+
+def shrink(goal: Goal) -> Iterator[Proposal]:
+    """Σ over x where s(x) is a sum over a shorter axis."""
+    for axes in map(goal.frame.axes, goal.conjuncts if _may_list(goal) else ()):
+        if len(axes) == 1 and axes[0] in goal.summed:
+            own = goal.over(axes)
+            if any(piece not in own and axes[0] in goal.frame.axes(piece) for piece in goal.pieces):
+                yield _listing(goal, Rule.SHRINK, "keep the", _where(goal, axes, own, 0.5), SHRINK_CALLS)
+                return
+
+
+def branch(goal: Goal, axes: Sequence[Axis]) -> Goal:
+    """The same goal, in one arm of an `if` on the tuples of `axes`."""
+    return replace(goal, frame=Branch(goal.frame, goal.frame.axis, masked=frozenset(axes)))
+
+
+def one_of(goal: Goal, condition: Op, first: Value, second: Value) -> Value:
+    outer = goal.remaining(goal.axes)
+    return Value(
+        either(condition, goal.spread(first, outer), goal.spread(second, outer)).named("total"), outer
+    )
+
+
+def gather(goal: Goal) -> Iterator[Proposal]:
+    """Σ where g is a sum over the rows that g admits; other axes stay dense."""
+    context, frame = goal.context, goal.frame
+    masks = [
+        axes
+        for axes in map(frame.axes, goal.conjuncts)
+        if len(axes) > 1 and not goal.summed.isdisjoint(axes) and (goal.factors or len(axes) < len(goal.axes))
+    ]
+    if not masks or not _may_list(goal):
+        return
+    axes = min(masks, key=most)
+    inner = _quantifiers(context, goal.factors)
+    matmul = any(contracts(context, part) for part in inner)
+    own, asks = goal.over(axes), goal.density is None and not goal.lists and (matmul or not inner)
+    share = goal.density or (0.4 if asks else 0.25)
+    if not matmul and _is_symmetric(goal, axes):
+        yield _halved(goal, axes, own, share)
+    if not asks and share < 0.5:
+        yield _listing(goal, Rule.GATHER, "list the", _where(goal, axes, own, share), GATHER_CALLS)
+    elif asks and not any(_quantifiers(context, part.children) for part in inner):  # or arms would multiply
+        wide = most(goal.axes) >= ROW_CELLS * most(axes)
+        yield _by_density(goal, axes, MATMUL_DENSITY if inner else ROW_DENSITY if wide else CELL_DENSITY)
+
+
+def _by_density(goal: Goal, axes: Sequence[Axis], threshold: float) -> Proposal:
+    context, own = goal.context, goal.over(axes)
+
+    def combine(sparse: Value, full: Value) -> Value:
+        mask = context.value(all_of(own), goal.frame)
+        return one_of(goal, build("<", call(density, mask.op), threshold), sparse, full)
+
+    return Proposal(
+        Rule.BRANCH,
+        f"the first if under {threshold:.0%} of the {named(axes)} are admitted, otherwise the second",
+        Work(calls(context, 2) + expected(axes) / 8),
+        combine,
+        tuple(replace(branch(goal, axes), density=share) for share in (threshold / 4, (1 + threshold) / 2)),
+        builds=(tensors(context, goal.frame, own, MASK_WEIGHT),),
+        shares=(0.5, 0.5),
+    )
+
+
+def _halved(goal: Goal, axes: Sequence[Axis], own: Sequence[Formula], share: float) -> Proposal:
+    def upper() -> Value:
+        mask = goal.context.value(all_of(own), goal.frame)
+        return Value(mask.op.triu().named("pairs"), mask.axes)
+
+    def times() -> Op:
+        return (build("!=", *child.columns).to(DTYPE) + 1).named("times")
+
+    child = goal.frame.where(("unordered", all_of(own)), axes, upper, share / 2)
+    return _listing(goal, Rule.SYMMETRY, "list once each unordered", child, SYMMETRY_CALLS, times=times)
+
+
+def _is_symmetric(goal: Goal, axes: Sequence[Axis]) -> bool:
+    frame, context = goal.frame, goal.context
+    variables = [
+        v for v in frozenset().union(*(piece.free for piece in goal.pieces)) if frame.axis[v] in axes
+    ]
+    if goal.lists or len(axes) != 2 or len(variables) != 2 or not goal.summed.issuperset(axes):
+        return False
+    x, y = variables
+    return (
+        x.sort is y.sort
+        and all(
+            symmetric(parts, x, y, context.normalizer.commutative) for parts in (goal.conjuncts, goal.factors)
+        )
+        and context.value(x, frame).op is context.value(y, frame).op
+    )
