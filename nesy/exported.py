@@ -31,8 +31,8 @@ class ExportedTheory(Theory):
             table = whole_table(symbol)
             nodes = {symbol.name: table.node}
             if symbol.kind == "pred" and isinstance(table.node, Atom):
-                nodes[ready_name(symbol, negated=True, gradient=True)] = Not(table.node)
-                nodes[ready_name(symbol, negated=False, gradient=False)] = Truth(table.node)
+                nodes[ready_name(symbol, negated=True, as_term=False)] = Not(table.node)
+                nodes[ready_name(symbol, negated=False, as_term=True)] = Truth(table.node)
             label = f"`{symbol.name}`"
             outputs += [Output(name, Tabulated(table.variables, node), label) for name, node in nodes.items()]
         self._tables = Batch(outputs, lambda table, _: table)

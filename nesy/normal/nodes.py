@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from nesy.logic.tree import TRUE, And, Formula, Node, Or, Setting, Term, Var
+from nesy.logic.tree import TRUE, And, Formula, Node, Or, Quantifier, Setting, Term, Total, Var
 
 OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
 MIRRORED = {"==": "==", "!=": "!=", "<": ">", ">=": "<=", ">": "<", "<=": ">="}  # with its sides swapped
@@ -37,12 +37,29 @@ class Aggregate(Formula):
 class Operator(Formula):
     """A method of the semantics that the normal form cannot look into."""
 
-    name: Literal["negation", "implication", "shortfall"]
+    name: Literal["negation", "implication", "shortfall", "log_complement"]
     operands: tuple[Formula, ...]
 
     @property
     def crisp(self) -> bool:
         return False
+
+
+class Chances(Formula):
+    """A formula's truth beside its complement, each exact."""
+
+    falsity: Formula
+    truth: Formula
+
+
+class Tallied(Formula):
+    """A learned count: the chance that the number of tuples which hold compares so with `bound`."""
+
+    operator: str
+    variables: tuple[Var, ...]
+    conjuncts: tuple[Formula, ...]
+    body: Chances
+    bound: Term
 
 
 class Some(Formula):
@@ -72,7 +89,7 @@ class Rows(Node):
     terms: tuple[Term, ...]
 
 
-BINDERS = (Aggregate, Some, Count)
+BINDERS = (Aggregate, Some, Count, Tallied, Total, Quantifier)
 
 
 @dataclass(frozen=True)

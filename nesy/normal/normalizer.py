@@ -6,17 +6,32 @@ from typing import Literal
 
 from nesy.logic.tree import (
     And,
+    Atom,
     Bool,
     Compare,
     Formula,
     Iff,
     Implies,
+    LearnedCount,
     Not,
     Or,
     Quantifier,
+    Soft,
+    Term,
     Var,
 )
-from nesy.normal.nodes import OPPOSITE, Aggregate, Aggregation, Operator, Some, all_of, and_operands, any_of
+from nesy.normal.nodes import (
+    OPPOSITE,
+    Aggregate,
+    Aggregation,
+    Chances,
+    Operator,
+    Some,
+    Tallied,
+    all_of,
+    and_operands,
+    any_of,
+)
 from nesy.semantics import Aggregator, Law, Maximum, Semantics
 
 DUAL: dict[str, Literal["forall", "exists"]] = {"forall": "exists", "exists": "forall"}
@@ -82,7 +97,26 @@ class Normalizer:
                 how = Aggregation(kind, p, alpha, False)
                 mean = Aggregate(how, variables, self.conjuncts(guard), (), inner)
                 return Not(mean) if on_falsity else mean
+            case LearnedCount(operator, variables, guard, body, bound):
+                return self._tallied(operator, variables, self.conjuncts(guard), self.positive(body), bound)
         return formula
+
+    def _tallied(
+        self,
+        operator: str,
+        variables: tuple[Var, ...],
+        conjuncts: tuple[Formula, ...],
+        body: Formula,
+        bound: Term,
+    ) -> Formula:
+        if self.crisp_selects and isinstance(body, And):  # a tuple that cannot hold need not be counted
+            conjuncts += tuple(operand for operand in body.operands if operand.crisp)
+            body = all_of(operand for operand in body.operands if not operand.crisp)
+        literal = isinstance(body, Atom | Not | Soft | Tallied)
+        falsity = (
+            self.complement(body) if literal or not self.logarithmic else Operator("log_complement", (body,))
+        )
+        return Tallied(operator, variables, conjuncts, Chances(falsity, body), bound)
 
     def _negative(self, formula: Formula) -> Formula:
         if formula.crisp or (self.semantics.standard_negation and not self.logarithmic):
@@ -100,7 +134,7 @@ class Normalizer:
                 return self.negative(And((Implies(left, right), Implies(right, left))))
             case Quantifier(kind, variables, guard, body, p, alpha):
                 return self.positive(Quantifier(DUAL[kind], variables, guard, Not(body), p, alpha))
-        return Not(formula)
+        return self.complement(self.positive(formula))
 
     def _complement(self, normal: Formula) -> Formula:
         """1 − a. Pushed to the atoms it is exact, where a subtraction would round small falsities to 0."""
@@ -111,6 +145,10 @@ class Normalizer:
                 return Bool(not value)
             case Compare(operator, left, right):
                 return Compare(OPPOSITE[operator], left, right)
+            case Soft(operator, left, right, width):
+                return Soft(OPPOSITE[operator], left, right, width)
+            case Tallied(operator, variables, conjuncts, body, bound):
+                return Tallied(OPPOSITE[operator], variables, conjuncts, body, bound)
             case And(operands) | Or(operands) if normal.crisp or self.de_morgan:
                 return self._run(Or if isinstance(normal, And) else And, map(self.complement, operands))
         return Not(normal)
@@ -162,6 +200,8 @@ class Normalizer:
                     return quantifier(node, node.body)
                 case Some(variables, conjuncts):
                     return Quantifier("exists", variables, all_of(()), visit(all_of(conjuncts)), None, None)
+                case Tallied(operator, variables, conjuncts, Chances(_, body), bound):
+                    return LearnedCount(operator, variables, visit(all_of(conjuncts)), visit(body), bound)
                 case Operator("implication", operands):
                     return Implies(*map(visit, operands))
                 case Operator(_, (operand,)):

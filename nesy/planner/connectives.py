@@ -5,12 +5,15 @@ from functools import partial, reduce
 
 import torch
 
-from nesy.logic.tree import And, Atom, Bool, Compare, Formula, Not, Or
-from nesy.normal.nodes import Operator, all_of, any_of
+from nesy.kernels.soft import in_widths
+from nesy.kernels.tally import chances, log_complement
+from nesy.logic.tree import And, Atom, Bool, Compare, Formula, Not, Or, Soft, Term
+from nesy.normal.nodes import Chances, Operator, all_of, any_of
 from nesy.planner import lookups, terms
 from nesy.planner.axes import Value, most, pointwise
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame
+from nesy.planner.lookups import LITERALS
 from nesy.planner.ops import DTYPE, SEMANTICS, build, call
 
 
@@ -40,11 +43,11 @@ def mask(context: Context, node: Formula, frame: Frame) -> Value:
     raise TypeError(f"cannot plan a {type(node).__name__}")
 
 
-def truth_of(context: Context, node: Formula, frame: Frame) -> Value:
-    """The value of any formula in the semantics' own space."""
+def truth_of(context: Context, node: Formula | Term, frame: Frame) -> Value:
+    """The value of any formula in the semantics' own space. A term keeps its own."""
     value = context.value(node, frame)
-    if not node.crisp:
-        return value
+    if isinstance(node, Term) or not node.crisp:
+        return value.tensor
     truth = value.op.to(DTYPE)
     return Value((truth.log() if context.normalizer.logarithmic else truth).named("truth"), value.axes)
 
@@ -61,6 +64,17 @@ def _selected(context: Context, node: And | Or, frame: Frame) -> Value:
     return pointwise(partial(call, torch.where), "truth", crisp, Value(semantics.true, number=True), fuzzy)
 
 
+def _soft(context: Context, node: Soft, frame: Frame) -> Value:
+    """The gap in widths is a logit, and minus its square the logarithm of being equal."""
+    sides = (node.right, node.left) if node.operator[0] == "<" else (node.left, node.right)
+    values = (terms.as_real(context, term, frame) for term in (*sides, node.width))
+    gap = pointwise(lambda *operands: call(in_widths, *operands, DTYPE), "gap", *values)
+    equality = node.operator in ("==", "!=")
+    literals, x = (LITERALS["log_truth"], -gap.op.square()) if equality else (LITERALS["sigmoid"], gap.op)
+    truth = literals[2 * context.normalizer.logarithmic + (node.operator == "!=")](x, x)
+    return Value(truth.named("soft"), gap.axes)
+
+
 def connective(context: Context, node: Formula, frame: Frame) -> Value:
     normalizer = context.normalizer
     match node:
@@ -70,6 +84,14 @@ def connective(context: Context, node: Formula, frame: Frame) -> Value:
             return lookups.literal(context, atom, frame, negated=True, logarithm=normalizer.logarithmic)
         case Not(operand):
             return pointwise(lambda truth: 1 - truth, "complement", context.value(operand, frame))
+        case Soft():
+            return _soft(context, node, frame)
+        case Chances(falsity, truth):
+            return pointwise(
+                partial(call, chances), "chances", *(truth_of(context, f, frame) for f in (falsity, truth))
+            )
+        case Operator("log_complement", (operand,)):
+            return pointwise(partial(call, log_complement), "complement", context.value(operand, frame))
         case Operator(name, operands):
             return _applied(context, name, *(truth_of(context, operand, frame) for operand in operands))
         case And(operands) | Or(operands) if normalizer.crisp_selects and any(o.crisp for o in operands):

@@ -25,7 +25,7 @@ GPU_CALL = 1024  # a GPU computes this many times more cells than a CPU in the t
 
 
 class Context:
-    """A subclass gives `value`, through which the rules call back as formulas nest."""
+    """A subclass gives `value` and `conjuncts`, through which the rules call back as formulas nest."""
 
     def __init__(self, normalizer: Normalizer, situation: Situation) -> None:
         # Rules add sorts and relations of their own.
@@ -49,6 +49,10 @@ class Context:
         self.inside = cache(lambda node: tuple(walk(node)))
 
     def value(self, node: Node, frame: Frame) -> Value:
+        raise NotImplementedError
+
+    def conjuncts(self, *crisp: Formula) -> tuple[Formula, ...]:
+        """The normal form of formulas inside a term, which the normalizer leaves as they were written."""
         raise NotImplementedError
 
     def bind(self, frame: Frame, variables: tuple[Var, ...]) -> Frame:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nesy.logic.symbols import Numeric
-from nesy.logic.tree import Apply, Atom, Compare, Constant, Node, Term, Var, type_of
+from nesy.logic.tree import Apply, Atom, Compare, Constant, Node, Term, Total, Var, type_of
 from nesy.normal.nodes import BINDERS, Aggregate, and_operands
 from nesy.planner.axes import Axis, expected, most
 from nesy.planner.context import Context
@@ -69,9 +69,10 @@ def _quantifier(context: Context, node: Node, outer: Sequence[Axis]) -> float:
 
 def joins_outward(context: Context, node: Node) -> bool:
     """A join or a grouping can only bind an outer variable that still runs over its whole sort."""
+    guard = context.normalizer.conjuncts(node.guard) if isinstance(node, Total) else ()
     return any(
         context.is_sparse(conjunct) or (isinstance(conjunct, Compare) and conjunct.operator == "==")
-        for conjunct in getattr(node, "conjuncts", ()) + getattr(node, "support", ())
+        for conjunct in getattr(node, "conjuncts", guard) + getattr(node, "support", ())
     )
 
 

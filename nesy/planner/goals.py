@@ -46,12 +46,13 @@ class Goal:
 
     context: Context
     frame: Frame
-    aggregator: Op | None
     summed: frozenset[Axis]
+    aggregator: Op | None
     conjuncts: tuple[Formula, ...]
-    factors: tuple[Formula, ...] = ()
+    factors: tuple[Any, ...] = ()  # formulas, or the one term of a sum
     terms: tuple[Term, ...] = ()
     has_matmul: bool = True
+    trailing: int = 0  # the expected length of one more dim that totals have, as distributions do
     density: float | None = None  # of its masks, once a branch has looked
     may_match: bool = True
     may_window: bool = True
@@ -79,10 +80,15 @@ class Goal:
         return most(self.axes) <= self.context.costs.small
 
     @property
+    def splits(self) -> bool:
+        """Whether its total can be a sum of products, and is large enough for that."""
+        return not (self.lists or self.trailing or self.small)
+
+    @property
     def sums_products(self) -> bool:
         """A sum of products waits for its check for underflow. What must not wait stays dense if it can."""
         context = self.context
-        if self.lists or self.small:
+        if not self.splits:
             return False
         return (
             context.situation.may_wait
@@ -141,7 +147,7 @@ class Goal:
         """A part of this total along all of `axes`. A count without any may be a Python number."""
         if not (value.axes or self.factors or self.lists):
             value = Value(call(counts, value.op, DEVICE).named("count"))
-        return value.expanded(axes)
+        return value.expanded(axes, bool(self.trailing))
 
     def over_rows(
         self, child: Regrouped, conjuncts: tuple[Formula, ...], times: Callable[[], Op] | None = None

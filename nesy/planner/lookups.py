@@ -55,9 +55,9 @@ GIVEN_AS = {"sigmoid": "_logits", "softmax": "_logits", "log_truth": "_logs"}  #
 SLICE_SHARE = 16  # a slice that reads one cell in so many repays transforming the whole table
 
 
-def ready_name(symbol: Symbol, negated: bool, gradient: bool) -> str:
+def ready_name(symbol: Symbol, negated: bool, as_term: bool) -> str:
     """An exported plan is given each literal, whatever the grounding that it came from."""
-    return "not " * negated + symbol.name if gradient else f"truth of {symbol.name}"
+    return f"truth of {symbol.name}" if as_term else "not " * negated + symbol.name
 
 
 def shifted(value: Value, by: int, hint: str) -> Value:
@@ -160,16 +160,16 @@ def relation(context: Context, node: Atom, frame: Frame) -> Value:
 
 
 def literal(
-    context: Context, node: Atom, frame: Frame, *, negated: bool, logarithm: bool, gradient: bool = True
+    context: Context, node: Atom, frame: Frame, *, negated: bool, logarithm: bool, as_term: bool = False
 ) -> Value:
     """Transforms the table or what is read from it, whichever is smaller."""
     symbol, encoding = node.symbol, context.forms[node.symbol].encoding
     if encoding == "ready":
-        name = ready_name(symbol, negated, gradient)
+        name = ready_name(symbol, negated, as_term)
         return lookup(context, TABLES[name].named(name, True), node, frame)
-    raw, cells = _raw(context, symbol, gradient), context.table_cells(symbol)
+    raw, cells = _raw(context, symbol, context.term_gradients or not as_term), context.table_cells(symbol)
     # A comparison sees a truth in the type that it was given in: widened, 0.3 would exceed 0.3.
-    table = call(in_type, raw, DTYPE) if gradient else call(at_least_single, raw)
+    table = call(at_least_single, raw) if as_term else call(in_type, raw, DTYPE)
     table.named(symbol.name + GIVEN_AS.get(encoding, ""))
     context.largest = max(context.largest, cells or context.costs.precise + 1)
     space = "log_" if logarithm else ""

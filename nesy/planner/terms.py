@@ -13,6 +13,7 @@ from nesy.logic.tree import (
     Cast,
     Compare,
     Constant,
+    If,
     Param,
     Size,
     Term,
@@ -21,6 +22,7 @@ from nesy.logic.tree import (
     Var,
     type_of,
 )
+from nesy.normal.nodes import all_of
 from nesy.planner import lookups
 from nesy.planner.axes import Value, ordered, pointwise
 from nesy.planner.context import Context
@@ -52,7 +54,9 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
         case Apply():
             return lookups.function(context, node, frame)
         case Truth(atom):
-            return lookups.literal(context, atom, frame, negated=False, logarithm=False, gradient=False)
+            return lookups.literal(context, atom, frame, negated=False, logarithm=False, as_term=True)
+        case If():
+            return _chosen(context, node, frame)
         case Arithmetic(operators, (first, *rest)):
             result = context.value(first, frame), type_of(first)
             for operator, operand in zip(operators, rest, strict=True):
@@ -75,6 +79,20 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
             tensors = (_as(type, v.tensor, type_of(o)) for v, o in zip(values, operands, strict=True))
             return reduce(partial(pointwise, extreme, name), tensors)
     raise TypeError(f"cannot plan a {node.__class__.__name__}")
+
+
+def as_real(context: Context, node: Term, frame: Frame) -> Value:
+    return _as(REAL, context.value(node, frame).tensor, type_of(node))
+
+
+def _chosen(context: Context, node: If, frame: Frame) -> Value:
+    condition, vector = context.value(all_of(context.conjuncts(node.condition)), frame), node.type is VECTOR
+    a, b = (_as(node.type, context.value(t, frame).tensor, type_of(t)) for t in (node.then, node.otherwise))
+    axes = ordered((*condition.axes, *a.axes, *b.axes))
+    mask = condition.broadcast(axes)[..., None] if vector else condition.broadcast(axes)
+    return Value(
+        call(torch.where, mask, a.broadcast(axes, vector), b.broadcast(axes, vector)).named("chosen"), axes
+    )
 
 
 def compared(context: Context, node: Compare, frame: Frame) -> tuple[Value, Value]:

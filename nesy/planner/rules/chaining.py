@@ -20,7 +20,7 @@ MOST_SPAN = 1 << 62  # and int64 its partial sums, with as much slack again
 def chain(goal: Goal) -> Iterator[Proposal]:
     """Σ where Σ cᵢ·vᵢ = t of Π fᵢ(vᵢ) is a convolution, taken one variable at a time."""
     context = goal.context
-    for conjunct in () if goal.small or goal.lists else goal.conjuncts:
+    for conjunct in goal.conjuncts if goal.splits else ():
         given = conjunct, goal.unknowns, context.situation.fractional
         equation = linear(*given) or congruence(*given)
         if equation is None or len(equation.coefficients) < 2:

@@ -17,14 +17,14 @@ def dense(goal: Goal) -> Iterator[Proposal]:
         return
     over = named(goal.summed.intersection(goal.axes)) or "one tuple"
     where = f" where {context.shown(*goal.conjuncts)}" if goal.conjuncts else ""
-    passes = len(goal.factors) + 1 + bool(goal.conjuncts) if goal.factors else CRISP
+    passes = len(goal.factors) + 1 + bool(goal.conjuncts) + 4 * goal.trailing if goal.factors else CRISP
     yield Proposal(
         Rule.DENSE,
         f"{'aggregate' if goal.factors else 'count'} over {over}{where}",
         Work(goal.work.own + expected(goal.axes) * passes, goal.work.nested),
         lambda: _total(goal),
         cells=most(goal.axes),
-        builds=(tensors(context, frame, goal.pieces),),
+        builds=(tensors(context, frame, goal.pieces, 4 * goal.trailing),),
     )
 
 
@@ -36,6 +36,7 @@ def _total(goal: Goal) -> Value:
     body = truth_of(context, all_of(goal.factors), frame) if goal.factors else None
     values = [value for value in (body, mask) if value]
     axes = values[0].axes if set(values[-1].axes) <= set(values[0].axes) else goal.axes
+    cells = values[0].aligned(axes, bool(goal.trailing))
     masks = [mask.broadcast(axes)] if body and mask else []
-    total = goal.total("total", goal.remaining(axes), values[0].aligned(axes), goal.dims(axes), *masks)
+    total = goal.total("total", goal.remaining(axes), cells, goal.dims(axes), *masks)
     return goal.finish(total, axes)

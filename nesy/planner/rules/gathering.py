@@ -137,7 +137,13 @@ def _is_symmetric(goal: Goal, axes: Sequence[Axis]) -> bool:
     variables = [
         v for v in frozenset().union(*(piece.free for piece in goal.pieces)) if frame.axis[v] in axes
     ]
-    if goal.lists or len(axes) != 2 or len(variables) != 2 or not goal.summed.issuperset(axes):
+    if (
+        goal.lists
+        or goal.trailing
+        or len(axes) != 2
+        or len(variables) != 2
+        or not goal.summed.issuperset(axes)
+    ):
         return False
     x, y = variables
     return (

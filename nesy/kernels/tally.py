@@ -1,0 +1,121 @@
+"""The distribution of how many independent tuples hold, with the methods of an aggregator.
+
+A total has one more dim, last: the chances of 0, 1, … tuples, ending with that of any more. Totals fold
+by a tree of convolutions. Nothing is subtracted, so both tails keep their digits.
+"""
+
+import math
+import operator
+
+import torch
+from torch import Tensor
+from torch.nn.functional import logsigmoid, pad
+
+from nesy.kernels.basics import Dims, Number
+from nesy.kernels.rings import SUMS
+from nesy.kernels.underflow import LOGS
+
+COMPARISONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def chances(falsity: Tensor, truth: Tensor) -> Tensor:
+    """The distribution for one tuple."""
+    return torch.stack([falsity, truth]).movedim(0, -1)
+
+
+def log_complement(logs: Tensor) -> Tensor:
+    """log(1 − exp l), with gradient 0 at l = 0."""
+    certain, near = logs >= 0, logs > -math.log(2)
+    above = (-logs.masked_fill(certain | ~near, -1).expm1()).log()
+    below = (-logs.masked_fill(near, -1).exp()).log1p()
+    return torch.where(near, above, below).masked_fill(certain, -math.inf)
+
+
+class Tally:
+    """It tells apart the counts up to the largest `bound`, of at most so many `tuples`."""
+
+    def __init__(self, bound: Number, tuples: int, logarithmic: bool) -> None:
+        if isinstance(bound, Tensor):
+            bound = bound.detach().nan_to_num().max().item() if bound.numel() else 0
+        self.width = math.floor(max(0, min(tuples, bound))) + 2
+        self.ring = LOGS if logarithmic else SUMS
+
+    # Within a fold the counts come first: long last dims vectorise.
+
+    def _padded(self, x: Tensor, width: int) -> Tensor:
+        return pad(x, (0, 0) * (x.ndim - 1) + (0, width - len(x)), value=self.ring.zero)
+
+    def _nothing(self, like: Tensor, *shape: int) -> Tensor:
+        """The distribution for no tuples."""
+        return self._padded(like.new_full((1, *shape), self.ring.one), len(like))
+
+    def _convolved(self, a: Tensor, b: Tensor) -> Tensor:
+        width, ring = len(a) + len(b) - 1, self.ring
+        # Read with one cell fewer a row, each row of products starts one place further on.
+        products = ring.times(a[:, None], self._padded(b, width + 1)).flatten(0, 1)
+        sums = ring.sum(products[: len(a) * width].unflatten(0, (len(a), width)), (0,))
+        if width <= self.width:
+            return sums
+        apart, beyond = sums.split([self.width - 1, width - self.width + 1])
+        return torch.cat([apart, ring.sum(beyond, (0,))[None]])
+
+    def _finished(self, x: Tensor) -> Tensor:
+        return self._padded(x, self.width).movedim(0, -1)
+
+    def total(self, single: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
+        if mask is not None:
+            x = single.movedim(-1, 0)
+            single = torch.where(mask, x, self._nothing(x, *[1] * (x.ndim - 1))).movedim(0, -1)
+        return self.fold(single, dims)
+
+    def fold(self, totals: Tensor, dims: Dims) -> Tensor:
+        x = totals.movedim((totals.ndim - 1, *dims), tuple(range(1 + len(dims))))
+        x = x.flatten(1, len(dims)).contiguous() if dims else x[:, None]
+        while (count := x.shape[1]) != 1:
+            even = count + count % 2 or 2
+            if even > count:
+                x = torch.cat([x, self._nothing(x, even - count, *x.shape[2:])], 1)
+            x = self._convolved(*x.chunk(2, 1))
+        return self._finished(x[:, 0])
+
+    def fold_groups(self, totals: Tensor, groups: Tensor, size: int) -> Tensor:
+        """Each round joins neighbours within a group, and sets aside the groups that are down to one row."""
+        groups, order = groups.sort()
+        x = totals.index_select(0, order).movedim(-1, 0)
+        result = self._nothing(x, size, *x.shape[2:])
+        while True:
+            ranks = torch.arange(len(groups), device=groups.device) - torch.searchsorted(groups, groups)
+            last = torch.diff(groups, append=groups.new_full((1,), -1)) != 0
+            done = (last & (ranks == 0)).nonzero()[:, 0]
+            result = result.index_copy(1, groups[done], x.index_select(1, done))
+            if len(done) == len(groups):
+                return self._finished(result)
+            first = ((ranks % 2 == 0) & ~(last & (ranks == 0))).nonzero()[:, 0]
+            second = (first + 1).masked_fill(last[first], len(groups))
+            x = torch.cat([x, self._nothing(x, 1, *x.shape[2:])], 1)
+            x, groups = self._convolved(x.index_select(1, first), x.index_select(1, second)), groups[first]
+
+    def repeat(self, totals: Tensor, times: int) -> Tensor:
+        x = totals.movedim(-1, 0)
+        result = self._nothing(x, *x.shape[1:]) + x[None][:0].sum(0)
+        for bit in f"{times:b}":
+            result = self._convolved(result, result)
+            result = self._convolved(result, x) if bit == "1" else result
+        return self._finished(result)
+
+    def chance(self, totals: Tensor, comparison: str, bound: Number) -> Tensor:
+        """As a share of both outcomes, so that a chance near 1 keeps the digits of its gradient."""
+        counts, ring = torch.arange(self.width, device=totals.device), self.ring
+        holds = COMPARISONS[comparison](counts, bound[..., None] if isinstance(bound, Tensor) else bound)
+        both = (torch.where(side, totals, ring.zero) for side in (holds, ~holds))
+        yes, no = (ring.sum(side, (side.ndim - 1,)) for side in both)
+        if ring is LOGS:
+            return logsigmoid(yes - no)
+        return torch.where(yes > no, 1 - no, yes)
