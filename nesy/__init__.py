@@ -5,8 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nesy.distributed import gather
-    from nesy.errors import GroundingError, KBError, NesyError, NoGradientWarning, TooLargeError
+    from nesy.errors import (
+        ContradictionError,
+        GroundingError,
+        KBError,
+        NesyError,
+        NoGradientWarning,
+        TooLargeError,
+    )
     from nesy.knowledge import KnowledgeBase, load, parse, quote
+    from nesy.posterior import Posterior
     from nesy.result import Result
     from nesy.runtime.groundings import log_truth, multilabel, sigmoid, softmax, tuples
     from nesy.semantics import (
@@ -16,6 +24,7 @@ if TYPE_CHECKING:
         Law,
         Log,
         Lukasiewicz,
+        Probability,
         Product,
         Schedule,
         Semantics,
@@ -24,10 +33,10 @@ if TYPE_CHECKING:
     from nesy.tools.lint import check
 
 __all__ = [
-    "T_NORM_LAWS", "Aggregator", "Godel", "GroundingError", "KBError", "KnowledgeBase", "Law", "Log",
-    "Lukasiewicz", "NesyError", "NoGradientWarning", "Product", "Result", "Schedule", "Semantics", "Theory",
-    "TooLargeError", "check", "gather", "load", "log_truth", "multilabel", "parse", "quote", "sigmoid",
-    "softmax", "tuples",
+    "T_NORM_LAWS", "Aggregator", "ContradictionError", "Godel", "GroundingError", "KBError", "KnowledgeBase",
+    "Law", "Log", "Lukasiewicz", "NesyError", "NoGradientWarning", "Posterior", "Probability", "Product",
+    "Result", "Schedule", "Semantics", "Theory", "TooLargeError", "check", "gather", "load", "log_truth",
+    "multilabel", "parse", "quote", "sigmoid", "softmax", "tuples",
 ]  # fmt: skip
 
 # Names load on first use, and those without torch come first: `nesy check` cannot wait for it.

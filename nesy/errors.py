@@ -67,6 +67,10 @@ class TooLargeError(NesyError):
     """No plan can finish the work, so it is not started."""
 
 
+class ContradictionError(NesyError):
+    """No world of positive probability satisfies the axioms."""
+
+
 class NoGradientWarning(UserWarning):
     """An axiom reads a learned tensor, and cannot train it."""
 

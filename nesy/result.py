@@ -15,11 +15,11 @@ from nesy.kernels.basics import in_type
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Constant, Formula, Setting
 from nesy.planner.plan import Rule
+from nesy.probability.outputs import evaluate
 from nesy.reporting.findings import admitted, counting, findings
 from nesy.reporting.report import Report
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
-from nesy.runtime.evaluation import evaluate
 from nesy.runtime.packing import PackedCall
 from nesy.runtime.revisiting import finish, revisit
 from nesy.semantics.aggregators import MeanOfLogs

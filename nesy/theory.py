@@ -10,13 +10,14 @@ from torch import Tensor, nn
 
 from nesy.errors import did_you_mean
 from nesy.planner.situation import Costs
+from nesy.posterior import Posterior
+from nesy.probability.outputs import evaluate
 from nesy.reporting.explanation import Explanation, explain
 from nesy.reporting.export import module_text
 from nesy.result import Result, query
 from nesy.runtime.bound import Bound
 from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
-from nesy.runtime.evaluation import evaluate
 from nesy.runtime.inputs import Inputs
 from nesy.semantics import Semantics, find_semantics
 
@@ -122,6 +123,10 @@ class Theory(nn.Module):
     def query(self, name: str, /, **groundings: Any) -> Tensor:
         """As `Result.query`, without evaluating the axioms."""
         return query(self._call(groundings), self._compiled, name, value=False)
+
+    def condition(self, /, **groundings: Any) -> Posterior:
+        """The worlds in which every compiled axiom holds, whatever the theory's semantics is."""
+        return Posterior(self._call(groundings), self._compiled)
 
     def explain(self, /, **groundings: Any) -> Explanation:
         """The plan. It needs no data: sizes, or groundings, only make it the plan for those."""

@@ -13,7 +13,7 @@ import torch
 
 import nesy
 from nesy.logic.symbols import FLOATS
-from nesy.semantics import SEMANTICS
+from nesy.semantics import NAMED
 from tests.oracle import Contradiction, Fault, Oracle, Posterior, Probabilistic, meaning_of
 
 FLOAT32, EXACT = 1e-4, 1e-7
@@ -74,7 +74,7 @@ def table_of(oracle, name, numbers):
 def check_nesy(case, run):
     kb, settings = nesy.parse(case["kb"]), dict(run["semantics"])
     groundings, leaves = groundings_of(kb, case["data"])
-    result = kb.compile(semantics=SEMANTICS[settings.pop("name")](**settings))(**groundings)
+    result = kb.compile(semantics=NAMED[settings.pop("name")](**settings))(**groundings)
     assert result.loss.dtype == torch.float32
     if result.loss.requires_grad:
         result.loss.backward(retain_graph=True)

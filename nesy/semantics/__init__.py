@@ -12,10 +12,12 @@ from nesy.semantics.aggregators import (
 from nesy.semantics.base import Semantics
 from nesy.semantics.builtin import Godel, Log, Lukasiewicz, Product
 from nesy.semantics.laws import T_NORM_LAWS, Law
-from nesy.semantics.names import SEMANTICS, find_semantics
+from nesy.semantics.names import NAMED, SEMANTICS, find_semantics
+from nesy.semantics.probability import Probability
 from nesy.semantics.schedule import Schedule
 
 __all__ = [
+    "NAMED",
     "SEMANTICS",
     "T_NORM_LAWS",
     "Aggregator",
@@ -29,6 +31,7 @@ __all__ = [
     "Minimum",
     "PowerMean",
     "PowerMeanError",
+    "Probability",
     "Product",
     "Schedule",
     "Semantics",

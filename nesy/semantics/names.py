@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nesy.semantics.base import Semantics, one_of
 from nesy.semantics.builtin import Godel, Log, Lukasiewicz, Product
+from nesy.semantics.probability import Probability
 
 SEMANTICS: dict[str, type[Semantics]] = {
     "product": Product,
@@ -14,13 +15,14 @@ SEMANTICS: dict[str, type[Semantics]] = {
     "lukasiewicz": Lukasiewicz,
     "godel": Godel,
 }
+NAMED = SEMANTICS | {"probability": Probability}  # which has no connectives on numbers
 
 
 def find_semantics(given: str | Semantics | type[Semantics]) -> Semantics:
     """From a name, `module:Class` (also in the current folder), a class or an instance."""
     found: object = given
     if isinstance(given, str):
-        found = _imported(given) if ":" in given else SEMANTICS[one_of("semantics", given.lower(), SEMANTICS)]
+        found = _imported(given) if ":" in given else NAMED[one_of("semantics", given.lower(), NAMED)]
     if isinstance(found, type) and issubclass(found, Semantics):
         try:
             inspect.signature(found).bind()
@@ -31,9 +33,7 @@ def find_semantics(given: str | Semantics | type[Semantics]) -> Semantics:
             ) from None
         found = found()
     if not isinstance(found, Semantics):
-        raise ValueError(
-            f"{given!r} is no semantics: give one of {', '.join(SEMANTICS)}, or a nesy.Semantics"
-        )
+        raise ValueError(f"{given!r} is no semantics: give one of {', '.join(NAMED)}, or a nesy.Semantics")
     if type(found).conjunction is Semantics.conjunction:
         raise ValueError(f"{type(found).__name__} must define `conjunction(self, a, b)`")
     return found

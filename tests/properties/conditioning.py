@@ -13,6 +13,7 @@ from nesy.logic.tree import Atom, Formula
 from nesy.testing.generators.formulas import random_knowledge
 from nesy.testing.generators.groundings import random_groundings
 from tests.oracle import Contradiction, Fault, Posterior, Probabilistic, TooManyWorlds
+from tests.oracle.numbers import Dual
 from tests.oracle.probability import every
 from tests.properties.differential import TOLERANCES, assert_table, oracle_of
 
@@ -61,7 +62,8 @@ def assert_conditions(theory, case, dtype=torch.float64):
     for name in [*sorted(posterior.best)[:2], *defs[:2]]:
         with suppress(Fault, TooManyWorlds):  # a query reads cells that the axioms do not
             for value in (False, True):
-                numbers = exact.query(name, value)
+                # What is impossible has no gradient, as a probability or as its logarithm.
+                numbers = [x if value or float(x) else Dual(0) for x in exact.query(name, value)]
                 table = posterior.query(name, value=value)
                 assert table.shape == oracle.cells(name)[0]
                 assert_table(table, numbers, case, oracle, dtype, f"the posterior of {name}")

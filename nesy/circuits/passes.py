@@ -1,0 +1,205 @@
+"""Running a circuit on a batch. Leaves are logarithms, [leaf, instance].
+
+An upward pass gives each node its value, and each term its share of that. The downward pass sends flow
+along those shares. With a sum's shares, the flow at the leaves is the gradient; with all of it on the
+largest term, or on a drawn one, it marks a world.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from nesy.circuits.circuit import Circuit, Layer
+from nesy.circuits.sums import FIRST_LEAF, ONE, ZERO
+from nesy.kernels.basics import widest
+
+# Products of chances need no exp or log, but they underflow. Each is tried before logarithms.
+PLAIN_TYPES = (torch.float32, torch.float64)
+MARGIN = 1e6  # of an output over all that underflow can have taken from it
+CACHED_CELLS = 1 << 21
+
+Fold = Callable[[Layer, Tensor, Tensor], Tensor | None]
+
+
+class Shares(NamedTuple):
+    """A term's share of its node is `terms / totals`."""
+
+    outputs: Tensor
+    terms: Tensor  # with room for a row per output
+    totals: list[Tensor | None]  # per layer; None for 1
+
+
+def _bags(rows: Tensor, members: Tensor, starts: Tensor) -> Tensor:
+    """Per start, the sum of a run of `rows[members]`."""
+    return torch.embedding_bag(rows, members, starts, False, 0, False, None, True)[0]
+
+
+def _upward(circuit: Circuit, leaves: Tensor, fold: Fold) -> Shares:
+    """`fold` sets a layer's nodes from its terms, and turns those into shares."""
+    (_, *layers), outputs = circuit.on(leaves.device)
+    plain = fold is _sum
+    values = leaves.new_empty((circuit.nodes, leaves.shape[1]))
+    terms = leaves.new_empty((circuit.terms + circuit.outputs, leaves.shape[1]))
+    first, *nodes = values.split_with_sizes(circuit.node_counts)
+    first[ZERO], first[ONE], first[FIRST_LEAF:] = (0, 1, leaves) if plain else (-math.inf, 0, leaves)
+    times = torch.mul if plain else torch.add
+    totals = []
+    for layer, own, products in zip(layers, nodes, _by_layer(circuit, terms), strict=False):
+        times(values.index_select(0, layer.left), values.index_select(0, layer.right), out=products)
+        totals.append(fold(layer, products, own))
+    outputs = values.index_select(0, outputs)
+    if plain:
+        values.clamp_(min=torch.finfo(values.dtype).tiny)
+    return Shares(outputs, terms, totals)
+
+
+def _by_layer(circuit: Circuit, terms: Tensor) -> tuple[Tensor, ...]:
+    return terms.split_with_sizes([*circuit.term_counts[1:], circuit.outputs])
+
+
+def _downward(circuit: Circuit, shares: Shares, flow: Tensor) -> Tensor:
+    """From the flow into each output, that into each leaf. It uses the shares up."""
+    (first, *layers), _ = circuit.on(flow.device)
+    *by_layer, at_outputs = _by_layer(circuit, shares.terms)
+    at_outputs.copy_(flow)
+    for layer, terms, totals in zip(layers[::-1], by_layer[::-1], shares.totals[::-1], strict=True):
+        flow = _bags(shares.terms, layer.uses, layer.use_starts)
+        terms.mul_((flow if totals is None else flow.div_(totals)).index_select(0, layer.owners))
+    return _bags(shares.terms, first.uses, first.use_starts)[FIRST_LEAF:]
+
+
+def _sum(layer: Layer, terms: Tensor, nodes: Tensor) -> Tensor:
+    return nodes.copy_(_bags(terms, layer.terms, layer.term_starts))
+
+
+def _largest(layer: Layer, terms: Tensor, nodes: Tensor) -> Tensor:
+    owners = layer.owners[:, None].expand_as(terms)
+    return nodes.fill_(-math.inf).scatter_reduce_(0, owners, terms, "amax")
+
+
+def _log_sum(layer: Layer, terms: Tensor, nodes: Tensor) -> Tensor | None:
+    if len(terms) == len(nodes):
+        nodes.copy_(terms)
+        terms.fill_(1)
+        return None
+    peaks = _largest(layer, terms, nodes).clamp(min=torch.finfo(terms.dtype).min)
+    # exp is many times slower where it underflows, and log at 0.
+    least = torch.finfo(terms.dtype).tiny * 8
+    terms.sub_(peaks.index_select(0, layer.owners)).clamp_(min=math.log(least)).exp_()
+    totals = _bags(torch.threshold_(terms, 2 * least, 0), layer.terms, layer.term_starts).clamp_(min=1)
+    nodes.add_(totals.log())
+    return totals
+
+
+def _choose(layer: Layer, scores: Tensor, nodes: Tensor) -> None:
+    """Sets the nodes to their largest scores, and the scores to 1 at one of those and 0 elsewhere."""
+    scores.eq_(_largest(layer, scores, nodes).index_select(0, layer.owners))
+    places = (layer.terms + 1).to(scores.dtype)[:, None]
+    last = _largest(layer, scores.mul_(places), torch.empty_like(nodes))
+    scores.eq_(last.index_select(0, layer.owners))
+
+
+def _summed(circuit: Circuit, leaves: Tensor) -> Shares:
+    """The outputs are logarithms. No node exceeds 1, so underflow takes at most `tiny` for each term."""
+    while leaves.is_cpu and circuit.precision < len(PLAIN_TYPES):
+        dtype = torch.promote_types(PLAIN_TYPES[circuit.precision], leaves.dtype)
+        shares = _upward(circuit, leaves.to(dtype).exp(), _sum)
+        if not shares.outputs.min().item() < _floor(circuit, dtype):
+            shares.outputs.log_()
+            return shares
+        circuit.precision += 1
+    shares = _upward(circuit, leaves if leaves.is_cpu else leaves.to(widest(leaves)), _log_sum)
+    if leaves.is_cpu and shares.outputs.min().item() > math.log(_floor(circuit, torch.float64)) / 2:
+        circuit.precision = max(len(PLAIN_TYPES) - 1, 0)
+    return shares
+
+
+def _floor(circuit: Circuit, dtype: torch.dtype) -> float:
+    return torch.finfo(dtype).tiny * MARGIN * (circuit.terms + 1)
+
+
+def _slices(circuit: Circuit, instances: int, memory: int, device: torch.device) -> Iterator[slice]:
+    rows = 2 * circuit.nodes + 3 * circuit.terms
+    step = max(memory // 8 // rows, 1)
+    if device.type == "cpu":
+        step = min(step, max(CACHED_CELLS // rows, 64))
+    return (slice(start, start + step) for start in range(0, instances, step))
+
+
+def _in_slices(circuit: Circuit, memory: int, run: Callable[..., list[Tensor]], *tensors: Tensor) -> Any:
+    slices = _slices(circuit, tensors[0].shape[1], memory, tensors[0].device)
+    parts = [run(*(tensor[:, part] for tensor in tensors)) for part in slices]
+    return parts[0] if len(parts) == 1 else [torch.cat(row, 1) for row in zip(*parts, strict=True)]
+
+
+def _gradient(circuit: Circuit, shares: Shares, flow: Tensor | float) -> Tensor:
+    """What is impossible has no gradient."""
+    return _downward(circuit, shares, (shares.outputs > -math.inf) * flow)
+
+
+class _LogProbabilities(torch.autograd.Function):
+    """No term outlives its slice: one output's gradient is taken at once, and many run upward again."""
+
+    @staticmethod
+    def forward(ctx: Any, leaves: Tensor, circuit: Circuit, memory: int) -> Tensor:
+        ctx.circuit, ctx.memory = circuit, memory
+        at_once = circuit.outputs == 1 and ctx.needs_input_grad[0]
+
+        def run(part: Tensor) -> list[Tensor]:
+            shares = _summed(circuit, part)
+            found = [shares.outputs, _gradient(circuit, shares, 1.0)] if at_once else [shares.outputs]
+            return [tensor.to(part.dtype) for tensor in found]
+
+        outputs, *gradient = _in_slices(circuit, memory, run, leaves)
+        ctx.save_for_backward(gradient[0] if at_once else leaves)
+        return outputs
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        circuit, (saved,) = ctx.circuit, ctx.saved_tensors
+        if circuit.outputs == 1:
+            return saved * grad, None, None
+
+        def run(part: Tensor, flow: Tensor) -> list[Tensor]:
+            return [_gradient(circuit, _summed(circuit, part), flow).to(part.dtype)]
+
+        return _in_slices(circuit, ctx.memory, run, saved, grad)[0], None, None
+
+
+def log_probabilities(circuit: Circuit, leaves: Tensor, memory: int) -> Tensor:
+    """[output, instance]"""
+    return _LogProbabilities.apply(leaves, circuit, memory)
+
+
+def _world(circuit: Circuit, leaves: Tensor, memory: int, fold: Fold) -> tuple[Tensor, Tensor]:
+    def run(part: Tensor) -> list[Tensor]:
+        shares = _upward(circuit, part, fold)
+        return [shares.outputs, _gradient(circuit, shares, 1.0) > 0]
+
+    outputs, chosen = _in_slices(circuit, memory, run, leaves.detach())
+    return outputs[0] > -math.inf, chosen
+
+
+def best_world(circuit: Circuit, leaves: Tensor, memory: int) -> tuple[Tensor, Tensor]:
+    """Per instance whether it has a world, and which leaves hold in the best.
+
+    Each variable's largest leaf must be 0. One with no leaf marked is free to show that face."""
+    return _world(circuit, leaves, memory, _choose)
+
+
+def drawn_world(
+    circuit: Circuit, leaves: Tensor, memory: int, noise: Callable[[Tensor], Tensor]
+) -> tuple[Tensor, Tensor]:
+    """As `best_world`, for a sample. `noise` gives Gumbel noise of a tensor's shape."""
+
+    def fold(layer: Layer, terms: Tensor, nodes: Tensor) -> None:
+        scores = terms + noise(terms)
+        _log_sum(layer, terms, nodes)
+        _choose(layer, terms.copy_(scores), torch.empty_like(nodes))
+
+    return _world(circuit, leaves, memory, fold)
