@@ -52,7 +52,7 @@ class Posterior:
     def _reading(self, *jobs: Job) -> Iterator[None]:
         with torch.set_grad_enabled(self._gradients):
             for job in (self._compiled.job, *jobs):
-                revisit(self._call, job.symbols, self._compiled.job, [])
+                revisit(self._call, job.symbols, self._compiled.job, [], lambda *_: [])
             for job in jobs:
                 prepare(self._call, job)
             yield

@@ -22,6 +22,7 @@ from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.packing import PackedCall
 from nesy.runtime.revisiting import finish, revisit
+from nesy.semantics import Probability
 from nesy.semantics.aggregators import MeanOfLogs
 
 
@@ -105,6 +106,8 @@ class Result:
     @property
     def rules(self) -> frozenset[Rule]:
         """The planner's rules in this call's plan."""
+        if isinstance(self._call.semantics, Probability):
+            return frozenset()
         sections = self._call.program(self._compiled.job.batch).sections
         return frozenset(step.rule for section in sections for step in section.steps)
 
@@ -126,7 +129,7 @@ class Result:
     def _revisit(self, symbols: Iterable[Symbol]) -> None:
         if self._refusal:
             raise GroundingError(self._refusal)
-        revisit(self._call, symbols, self._compiled.job, self._outputs)
+        revisit(self._call, symbols, self._compiled.job, self._outputs, evaluate)
 
     def __getstate__(self) -> dict[str, Any]:
         """A result whose data was overwritten still has its loss and truths, and goes on refusing."""

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, Self
 import torch
 from torch import Tensor, nn
 
-from nesy.errors import did_you_mean
+from nesy.errors import NesyError, did_you_mean
 from nesy.planner.situation import Costs
 from nesy.posterior import Posterior
 from nesy.probability.outputs import evaluate
 from nesy.reporting.explanation import Explanation, explain
 from nesy.reporting.export import module_text
+from nesy.reporting.tiers import explain_tiers
 from nesy.result import Result, query
 from nesy.runtime.bound import Bound
 from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.inputs import Inputs
-from nesy.semantics import Semantics, find_semantics
+from nesy.semantics import Probability, Semantics, find_semantics
 
 if TYPE_CHECKING:
     from nesy.knowledge import KnowledgeBase
@@ -130,10 +131,16 @@ class Theory(nn.Module):
 
     def explain(self, /, **groundings: Any) -> Explanation:
         """The plan. It needs no data: sizes, or groundings, only make it the plan for those."""
-        return explain(self._call(groundings), self._compiled)
+        exact = isinstance(self._semantics, Probability)
+        return (explain_tiers if exact else explain)(self._call(groundings), self._compiled)
 
     def to_python(self, /, **sizes: Any) -> str:
         """The text of a module that holds the plan's code, and evaluates the axioms with it."""
+        if isinstance(self._semantics, Probability):
+            remedy = "`explain` shows how each axiom is computed."
+            raise NesyError(
+                f"`probability` has no module to export, as its circuits depend on the data. {remedy}"
+            )
         return module_text(self.kb, self._call(sizes), self._compiled)
 
     def extra_repr(self) -> str:

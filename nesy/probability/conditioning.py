@@ -24,6 +24,7 @@ from nesy.probability.outputs import logs_of, table_of
 from nesy.probability.pieces import Piece
 from nesy.probability.questions import Question, log_probabilities, refusing
 from nesy.probability.source import Source
+from nesy.recursion import deep_recursion
 from nesy.wording import listing
 
 REMEDY = (
@@ -126,6 +127,7 @@ class Conditioning:
         unknown = self.source.unknown(symbol)
         return table if unknown is None else table.masked_fill(unknown, -math.inf)
 
+    @deep_recursion()
     def log_conditionals(self, variables: tuple[Var, ...], formula: Formula, label: str) -> Tensor:
         source, forms = self.source, self.source.forms
         self.log_evidence()

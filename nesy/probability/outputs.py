@@ -22,13 +22,30 @@ def evaluate(call: Call, job: Job) -> list[Tensor]:
         return evaluation.evaluate(call, job)
 
     def run(_: object, dtype: torch.dtype) -> list[Tensor]:
-        # A gradient is a difference of flows that may nearly cancel; for small tables float64 is almost free.
-        cells = sum(call.tables[symbol].values.numel() for symbol in job.floats)
-        dtype = torch.float64 if call.on_cpu and cells <= call.options.costs.precise else dtype
-        chances = Chances(Source(call, dtype), dtype)
+        chances = _chances(call, dtype)
         return [value_of(chances, output.node, output.label) for output in job.outputs]
 
     return evaluation.evaluate(call, job, run)
+
+
+def examples(
+    call: Call, variables: tuple[Var, ...], guard: Formula, body: Formula, label: str, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    """The admitted tuples, [n, variables], and the logarithm of the body's probability at each."""
+    chances = _chances(call, dtype)
+    source = chances.source
+    question = source.made(Question, source.forms, variables, guard, body)
+    with refusing(source, label):
+        found, logs = question.examples(source), logs_of(chances, question, source.budget())
+    nothing = torch.zeros((found.size, 0), dtype=torch.int64, device=source.device)
+    return torch.column_stack([nothing, *found.columns.values()]), logs.to(dtype)
+
+
+def _chances(call: Call, dtype: torch.dtype) -> Chances:
+    """A gradient is a difference of flows that may nearly cancel. For small tables float64 is almost free."""
+    cells = sum(table.values.numel() for symbol, table in call.tables.items() if symbol.kind == "pred")
+    dtype = torch.float64 if call.on_cpu and cells <= call.options.costs.precise else dtype
+    return Chances(Source(call, dtype), dtype)
 
 
 def question_of(source: Source, axiom: Formula) -> Question:

@@ -21,6 +21,7 @@ from nesy.probability.memos import Memo
 from nesy.probability.pieces import Piece
 from nesy.probability.safety import Proof, proof
 from nesy.probability.source import Examples, Source
+from nesy.recursion import deep_recursion
 
 REMEDY = (
     "Split it into smaller axioms, move more variables into its first `forall`, or train with a fuzzy "
@@ -73,6 +74,7 @@ class Question:
             self._parts[dice] = self._split(dice)
         return self._parts[dice]
 
+    @deep_recursion()
     def _split(self, dice: frozenset[Symbol]) -> list[Part]:
         def prove(formula: Formula) -> Proof | None:
             return proof(self.forms, formula, self.variables, self.guard, dice)

@@ -21,6 +21,7 @@ from nesy.planner.situation import DEFAULT_MEMORY, Form
 from nesy.probability.forms import Forms
 from nesy.probability.memos import Copy, Memo, Reading
 from nesy.probability.operators import EXCLUSIVE, INDEPENDENT, Independent
+from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
 from nesy.runtime.tables import Table
@@ -60,6 +61,7 @@ class Lasting:
 _LASTING: WeakKeyDictionary[Any, Lasting] = WeakKeyDictionary()
 
 
+@deep_recursion()
 def _batch(nodes: tuple[Node, ...], members: Any, twins: Any, label: str) -> tuple[Batch, set[str]]:
     @cache
     def twinned(node: Any) -> Any:
@@ -136,7 +138,8 @@ class Source:
     def once(self, key: Hashable, work: Callable[[], Found]) -> Found:
         """For work that reads no data, and so is done once for the theory."""
         if (found := self.lasting.made.get(key)) is None:
-            found = self.lasting.made[key] = work()
+            with deep_recursion():
+                found = self.lasting.made[key] = work()
         return found
 
     def made(self, kind: Callable[..., Found], *arguments: Hashable) -> Found:
@@ -152,7 +155,7 @@ class Source:
         if found is None:
             self._reading = reading = Reading()
             try:
-                with torch.inference_mode(False), torch.no_grad():
+                with torch.inference_mode(False), torch.no_grad(), deep_recursion():
                     found = reading, work()
             finally:
                 self._reading = outer

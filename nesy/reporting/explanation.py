@@ -35,6 +35,13 @@ class AxiomPlan:
         """Cells at most in one step: a guard's density is not known yet."""
         return max((step.cells for step in self.section.steps), default=1)
 
+    @property
+    def cost(self) -> float:
+        return self.section.cost
+
+    def parts(self) -> Iterator[tuple[str, list[str], str]]:
+        return _parts(self)
+
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
@@ -42,14 +49,14 @@ class Explanation:
     sizes: Mapping[str, int]
     bounds: Mapping[str, int]  # sizes up to these share the plan
     assumed: tuple[str, ...]
-    axioms: Mapping[str, AxiomPlan]
+    axioms: Mapping[str, Any]  # an `AxiomPlan`, or under `probability` a `TierPlan`
     callables: Mapping[str, tuple[Section, ...]]  # how the rows are listed of those that guards spare some
 
     @property
     def cost(self) -> float:
         """The expected time, in operations on one cell, without what the callables take."""
         listing = (section for sections in self.callables.values() for section in sections)
-        return sum(section.cost for section in (*listing, *(plan.section for plan in self.axioms.values())))
+        return sum(each.cost for each in (*listing, *self.axioms.values()))
 
     def _lines(self) -> Iterator[tuple[str, str, str]]:
         """Each as its margin, its text, and what kind of text that is."""
@@ -70,7 +77,7 @@ class Explanation:
         for name, plan in self.axioms.items():
             yield "", "", "text"
             yield f"axiom {name}", "", "title"
-            for label, lines, kind in _parts(plan):
+            for label, lines, kind in plan.parts():
                 yield from (("" if at else f"  {label}", line, kind) for at, line in enumerate(lines))
 
     def __rich_console__(self, console: Any, options: Any) -> Iterator[Any]:

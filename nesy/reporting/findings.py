@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from nesy.errors import TooLargeError
@@ -24,11 +25,13 @@ from nesy.logic.tree import (
 )
 from nesy.normal.nodes import Count, Output, Tabulated, all_of, and_operands
 from nesy.normal.normalizer import Normalizer
+from nesy.probability.outputs import examples
 from nesy.recursion import deep_recursion
 from nesy.reporting.report import Finding, Violation
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
+from nesy.semantics import Probability
 
 MOST_SEARCHED_CELLS = 2e9  # a few seconds; beyond that a report lists no tuples
 
@@ -135,6 +138,26 @@ def _worst(call: Call, prefix: Prefix, wanted: int) -> tuple[Violation, ...]:
     )
 
 
+def _least_probable(call: Call, output: Output, wanted: int) -> tuple[Violation, ...]:
+    """Under `probability` the tuples are the examples, which only the first `forall` lists."""
+    node = output.node
+    if not (isinstance(node, Quantifier) and node.variables):
+        return ()
+    tuples, logs = examples(call, node.variables, node.guard, node.body, output.label, torch.float32)
+    logs, rows = logs.topk(min(wanted, len(logs)), largest=False)
+    return tuple(
+        Violation(
+            {
+                v.name: v.sort.member(member - v.sort.low)
+                for v, member in zip(node.variables, row, strict=True)
+            },
+            math.exp(log),
+        )
+        for log, row in zip(logs.tolist(), tuples[rows].tolist(), strict=True)
+        if log < 0
+    )
+
+
 @deep_recursion()
 def findings(
     call: Call, compiled: Compiled, truth: Mapping[str, Tensor], value: Mapping[str, Tensor], worst: int
@@ -148,7 +171,12 @@ def findings(
         universal = prefix.kind == "forall"
         share = (tuples - deciding if universal else deciding) / tuples if tuples else None
         try:
-            violations = _worst(call, prefix, worst) if universal and tuples and worst else ()
+            if not (universal and tuples and worst):
+                violations: tuple[Violation, ...] = ()
+            elif isinstance(call.semantics, Probability) and not output.node.crisp:
+                violations = _least_probable(call, output, worst)
+            else:
+                violations = _worst(call, prefix, worst)
         except TooLargeError:
             violations = ()
         found[output.name] = Finding(

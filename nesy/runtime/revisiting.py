@@ -1,6 +1,6 @@
 """Reading a call's tables after it has ended: they are as they were, or the reader is refused."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 
 import torch
@@ -9,7 +9,6 @@ from torch import Tensor
 from nesy.errors import GroundingError
 from nesy.logic.symbols import Symbol
 from nesy.runtime.call import Call
-from nesy.runtime.evaluation import evaluate
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.validation import has_other_values
@@ -19,6 +18,8 @@ from nesy.wording import listing
 CPU_ROUNDINGS, DEVICE_ROUNDINGS = 4, 100  # by which two runs may differ: a device adds in any order
 REMEDY = "Ask for reports and queries before a tensor changes, or pass a copy."
 
+Evaluate = Callable[[Call, Job], Sequence[Tensor]]
+
 
 def finish(call: Call) -> None:
     """Notes the state of whatever the call only borrows."""
@@ -27,8 +28,10 @@ def finish(call: Call) -> None:
     call.snapshot.saturated = call.saturated
 
 
-def revisit(call: Call, symbols: Iterable[Symbol], axioms: Job, outputs: Sequence[Tensor]) -> None:
-    """Before `symbols` are read. `outputs` are what the axioms gave in the call."""
+def revisit(
+    call: Call, symbols: Iterable[Symbol], axioms: Job, outputs: Sequence[Tensor], evaluate: Evaluate
+) -> None:
+    """Before `symbols` are read. `outputs` are what `evaluate` gave for the axioms in the call."""
     for symbol, table in call.tables.items():
         if symbol.name in call.snapshot.copies:
             table.cells = call.snapshot.as_it_was(symbol.name, table.cells)
@@ -39,7 +42,7 @@ def revisit(call: Call, symbols: Iterable[Symbol], axioms: Job, outputs: Sequenc
             raise wrong(symbol, f"was changed in place after the call. {REMEDY}")
     # Where PyTorch counts no writes, and validation read too little to tell, the axioms are the witness.
     doubtful = any(writes_go_unseen(call.tables[s].values) for s in borrowed if s in axioms.symbols)
-    if doubtful and not _gives_again(call, axioms, outputs):
+    if doubtful and not _gives_again(call, axioms, outputs, evaluate):
         names = listing([f"`{s.name}`" for s in axioms.symbols if _is_borrowed(call, s)])
         raise GroundingError(f"one of the tensors for {names} was changed in place after the call. {REMEDY}")
 
@@ -52,7 +55,7 @@ def _is_borrowed(call: Call, symbol: Symbol) -> bool:
     return table is None or table.cells is seen[0]
 
 
-def _gives_again(call: Call, axioms: Job, outputs: Sequence[Tensor]) -> bool:
+def _gives_again(call: Call, axioms: Job, outputs: Sequence[Tensor], evaluate: Evaluate) -> bool:
     again, roundings = copy(call), CPU_ROUNDINGS if call.on_cpu else DEVICE_ROUNDINGS
     again.saturated = call.snapshot.saturated
     with torch.no_grad():

@@ -5,8 +5,8 @@ from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 from nesy.circuits import compiling, elimination, passes, shapes
-from nesy.planner import Costs
 from nesy.probability import grounding, questions
+from tests.properties.trials import EAGER
 
 GROUNDED = [(questions, "proof", lambda *_: None)]
 PATCHES = {
@@ -31,7 +31,7 @@ def forced(tier, kb, semantics="probability"):
     """Gives a theory that takes this tier wherever it can."""
     theory = kb.compile(semantics, memory=1 if tier == "logarithms" else None)
     if tier == "planner's rules":
-        theory.costs = Costs(small=0, gain=0)
+        theory.costs = EAGER
     with ExitStack() as stack:
         for target, name, value in PATCHES[tier]:
             stack.enter_context(patch.object(target, name, value))
