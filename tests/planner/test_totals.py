@@ -1,0 +1,91 @@
+"""Counts, sums and soft comparisons, at sizes and in tails that enumeration cannot reach."""
+
+import math
+
+import mpmath
+import pytest
+import torch
+
+import nesy
+from tests.planner.test_large_work import LargestTensor, logits
+
+
+def log_chance(count, chance, wanted):
+    return float(
+        mpmath.log(sum(mpmath.binomial(count, k) * chance**k * (1 - chance) ** (count - k) for k in wanted))
+    )
+
+
+@pytest.mark.parametrize(
+    ("comparison", "logit", "wanted"),
+    [
+        ("<= 10", 5, range(11)),
+        ("> 10", -100, range(11, 1001)),
+        ("== 3", 30, [3]),
+        ("!= 0", -60, range(1, 1001)),
+        (">= 2.5", -9, range(3, 1001)),
+    ],
+)
+def test_a_learned_count_is_exact_in_its_far_tails(comparison, logit, wanted):
+    theory = nesy.parse(f"sort A pred p(A) axiom a: count(x in A: p(x)) {comparison}").compile("log")
+    table = torch.full((1000,), float(logit), requires_grad=True)
+    value = theory(p=nesy.sigmoid(table)).value["a"]
+    with mpmath.workdps(60):
+        exact, above, below = (log_chance(1000, mpmath.sigmoid(logit + h), wanted) for h in (0, 1e-4, -1e-4))
+    assert value.item() == pytest.approx(exact, rel=1e-5)
+    assert torch.autograd.grad(value, table)[0].sum().item() == pytest.approx(
+        (above - below) / 2e-4, rel=1e-3
+    )
+
+
+def test_a_count_over_a_graph_takes_memory_in_proportion_to_its_edges():
+    kb = nesy.parse("sort A rel r(A, A) pred p(A) def few(x: A) = count(y in A where r(x, y): p(y)) <= 1")
+    size = 20_000
+    members = torch.arange(size)
+    edges = torch.cat([torch.stack([members, (members + step) % size], 1)[::step] for step in (1, 2, 3)])
+    with LargestTensor() as largest:
+        found = kb.compile().query("few", r=nesy.tuples(edges), p=torch.full((size,), 0.5))
+    degrees = torch.bincount(edges[:, 0])
+    torch.testing.assert_close(found, (1 + degrees) / 2.0**degrees)
+    assert largest.cells < 20 * len(edges)
+
+
+def test_a_running_sum_of_integers_is_exact_and_builds_no_pairs():
+    kb = nesy.parse("sort T func gain(T): Int def so_far(t: T) = sum(u in T where u <= t: gain(u))")
+    gains = torch.arange(5000) + (1 << 50)
+    with LargestTensor() as largest:
+        assert torch.equal(kb.compile().query("so_far", gain=gains), gains.cumsum(0))
+    assert largest.cells < 4 * len(gains)
+
+
+def test_an_infinity_stays_out_of_the_sums_that_exclude_it():
+    kb = nesy.parse("sort T func gain(T): Real def later(t: T) = sum(u in T where u > t: gain(u))")
+    gains = torch.ones(2000).index_fill(0, torch.tensor(3), math.inf)
+    assert kb.compile().query("later", gain=gains)[:5].tolist() == [math.inf] * 3 + [1996, 1995]
+
+
+def trained(theory, table, steps, **given):
+    optimizer = torch.optim.Adam([table], 0.1)
+    for _ in range(steps):
+        optimizer.zero_grad()
+        theory(p=nesy.sigmoid(table), **given).loss.backward()
+        optimizer.step()
+    return table.detach().sigmoid()
+
+
+@pytest.mark.parametrize("semantics", ["product", "log", "godel", "lukasiewicz"])
+def test_exactly_one_trains_to_one_true_atom_of_twenty(semantics):
+    theory = nesy.parse("sort A pred p(A) axiom one: count(x in A: p(x)) == 1").compile(semantics)
+    truths = trained(theory, logits(20), 300).sort().values
+    assert truths[-1] > 0.95 and truths[-2] < 0.05
+
+
+def test_a_parity_axiom_equalises_the_rates_of_two_groups():
+    theory = nesy.parse("""sort Person  sort Group = {a, b}  func group(Person): Group  pred p(Person)
+        def rate(g: Group) = mean(x in Person where group(x) == g: p(x))
+        axiom parity: forall g, h in Group: soft(rate(g) == rate(h), 0.05)""").compile("log")
+    group = (torch.arange(200) < 60).long()
+    table = (logits(200).detach() + 3 * group).requires_grad_()
+    assert table.sigmoid()[:60].mean() - table.sigmoid()[60:].mean() > 0.3
+    truths = trained(theory, table, 150, group=group)
+    assert abs(truths[:60].mean() - truths[60:].mean()) < 0.01
