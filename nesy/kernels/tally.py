@@ -6,12 +6,14 @@ by a tree of convolutions. Nothing is subtracted, so both tails keep their digit
 
 import math
 import operator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from nesy.kernels.basics import Dims, Number
+from nesy.kernels.folds import largest_groups
 from nesy.kernels.rings import SUMS
 from nesy.kernels.underflow import LOGS
 
@@ -38,6 +40,13 @@ def log_complement(logs: Tensor) -> Tensor:
     return torch.where(near, above, below).masked_fill(certain, -math.inf)
 
 
+def _log_sums(x: Tensor, groups: Tensor, size: int) -> Tensor:
+    """The groups are so small that they need no float64, which would take half as long again."""
+    peak = largest_groups(x.detach(), groups, size, -math.inf)
+    weights = (x - peak.nan_to_num(neginf=0.0).index_select(0, groups)).exp_()
+    return torch.zeros_like(peak).index_add(0, groups, weights).clamp(min=0.5).log() + peak
+
+
 class Tally:
     """It tells apart the counts up to the largest `bound`, of at most so many `tuples`."""
 
@@ -45,7 +54,7 @@ class Tally:
         if isinstance(bound, Tensor):
             bound = bound.detach().nan_to_num().max().item() if bound.numel() else 0
         self.width = math.floor(max(0, min(tuples, bound))) + 2
-        self.ring = LOGS if logarithmic else SUMS
+        self.ring = replace(LOGS, sum_groups=_log_sums) if logarithmic else SUMS
 
     # Within a fold the counts come first: long last dims vectorise.
 
@@ -57,14 +66,10 @@ class Tally:
         return self._padded(like.new_full((1, *shape), self.ring.one), len(like))
 
     def _convolved(self, a: Tensor, b: Tensor) -> Tensor:
-        width, ring = len(a) + len(b) - 1, self.ring
-        # Read with one cell fewer a row, each row of products starts one place further on.
-        products = ring.times(a[:, None], self._padded(b, width + 1)).flatten(0, 1)
-        sums = ring.sum(products[: len(a) * width].unflatten(0, (len(a), width)), (0,))
-        if width <= self.width:
-            return sums
-        apart, beyond = sums.split([self.width - 1, width - self.width + 1])
-        return torch.cat([apart, ring.sum(beyond, (0,))[None]])
+        ours, theirs = (torch.arange(len(x), device=x.device) for x in (a, b))
+        counts = (ours[:, None] + theirs).flatten().clamp(max=self.width - 1)
+        products = self.ring.times(a[:, None], b).flatten(0, 1)
+        return self.ring.sum_groups(products, counts, min(len(a) + len(b) - 1, self.width))
 
     def _finished(self, x: Tensor) -> Tensor:
         return self._padded(x, self.width).movedim(0, -1)
@@ -116,6 +121,6 @@ class Tally:
         holds = COMPARISONS[comparison](counts, bound[..., None] if isinstance(bound, Tensor) else bound)
         both = (torch.where(side, totals, ring.zero) for side in (holds, ~holds))
         yes, no = (ring.sum(side, (side.ndim - 1,)) for side in both)
-        if ring is LOGS:
+        if ring is not SUMS:
             return logsigmoid(yes - no)
         return torch.where(yes > no, 1 - no, yes)

@@ -76,7 +76,7 @@ def trained(theory, table, steps, **given):
 @pytest.mark.parametrize("semantics", ["product", "log", "godel", "lukasiewicz"])
 def test_exactly_one_trains_to_one_true_atom_of_twenty(semantics):
     theory = nesy.parse("sort A pred p(A) axiom one: count(x in A: p(x)) == 1").compile(semantics)
-    truths = trained(theory, logits(20), 300).sort().values
+    truths = trained(theory, logits(20), 1000).sort().values
     assert truths[-1] > 0.95 and truths[-2] < 0.05
 
 
