@@ -65,7 +65,7 @@ CASES = [
     ),
     Case(
         "join through a hub",
-        "sort A  rel r(A, A)  pred p(A)  axiom a: forall x, y, z in A where r(x, y) and r(y, z): p(x) -> p(z)",
+        "sort A rel r(A, A) pred p(A) axiom a: forall x, y, z in A where r(x, y) and r(y, z): p(x) -> p(z)",
         _hub,
         (22_000,),
         lambda edges: edges**2 / 4,
