@@ -10,10 +10,13 @@ from nesy.knowledge import parse
 from nesy.logic.tree import Atom, Not, Truth
 from nesy.normal.nodes import Output, Tabulated
 from nesy.planner.lookups import ready_name
+from nesy.planner.situation import Form
+from nesy.reporting.export import exported_batch
 from nesy.result import Result
 from nesy.runtime.batches import Batch
 from nesy.runtime.compiled import whole_table
 from nesy.runtime.evaluation import evaluate
+from nesy.runtime.tables import Table
 from nesy.semantics import Semantics
 from nesy.theory import Theory
 
@@ -27,7 +30,8 @@ class ExportedTheory(Theory):
         super().__init__(parse(text), semantics, only=axioms)
         self.run, self._structure = run, semantics.structure
         outputs = []
-        for symbol in self._compiled.job.batch.symbols:
+        batch, self._marks = exported_batch(self._compiled.job, self._compiled.shared.settled(semantics)[1])
+        for symbol in batch.symbols:
             table = whole_table(symbol)
             nodes = {symbol.name: table.node}
             if symbol.kind == "pred" and isinstance(table.node, Atom):
@@ -43,6 +47,9 @@ class ExportedTheory(Theory):
         call = self._call(groundings)
 
         def run(_: Batch, dtype: torch.dtype) -> list[Tensor]:
+            for symbol, mark in self._marks.items():
+                nowhere = torch.tensor(False, device=call.inputs.device).expand(call.sizes(symbol.sorts))
+                call.tables.setdefault(mark, Table(Form("mask"), nowhere))
             values = call.run_function(call.program(self._tables).run, call.cells(self._tables), dtype)
             tables = {output.name: value for output, value in zip(self._tables.outputs, values, strict=True)}
             return call.run_function(self.run, tables, dtype)

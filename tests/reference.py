@@ -64,7 +64,7 @@ def groundings_of(kb, data):
 
 
 def oracle_of(case, meaning):
-    return Oracle(nesy.parse(case["kb"]).declarations, case["data"], meaning, shields=True)  # SHIELDING
+    return Oracle(nesy.parse(case["kb"]).declarations, case["data"], meaning)
 
 
 def table_of(oracle, name, numbers):

@@ -1,56 +1,99 @@
 """At which tuples each network is needed, and in what order that can be known."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 from nesy.analysis.lifting import Lifter
-from nesy.analysis.reads import Read, Scope
+from nesy.analysis.regions import Conjuncts, regions
 from nesy.logic.symbols import Symbol
-from nesy.logic.tree import Apply, Atom, Node, Term, Var
+from nesy.logic.tree import Apply, Atom, Formula, Node, Term, Var
 from nesy.normal.nodes import Rows
+
+
+class Demand(NamedTuple):
+    symbol: Symbol
+    rows: Rows
+    sound: tuple[Node, ...]  # where one of these is at fault, the row is not needed
 
 
 @dataclass(frozen=True, eq=False)
 class Demands:
     whole: tuple[Symbol, ...]  # networks that some atom reads everywhere
-    rounds: list[list[tuple[Symbol, Rows]]]  # the guards of a round read only networks of earlier ones
+    rounds: list[list[Demand]]  # the guards of a round read only networks of earlier ones
+    shielded: frozenset[Symbol]  # those of which a wrong row may be hidden
 
 
-@dataclass(frozen=True)
-class _Need:
-    """A network is needed at `arguments` wherever the conjuncts of `scope` hold."""
+@dataclass(frozen=True, eq=False)
+class _Scope:
+    variables: tuple[Var, ...] = ()
+    earlier: Conjuncts = ()  # the conjuncts of enclosing guards that stand before this place
+    later: Conjuncts = ()  # and those after it, within a guard
+    seen: set[tuple[Node, Conjuncts, bool]] = field(default_factory=set)
 
+
+class _Read(NamedTuple):
     node: Atom | Apply
-    arguments: tuple[Term, ...]
-    scope: Scope
-
-    @property
-    def everywhere(self) -> bool:
-        distinct = {term for term in self.arguments if isinstance(term, Var)}
-        return len(distinct) == len(self.arguments) and not (self.arguments and self.scope.guards)
+    scope: _Scope
+    undecided: Conjuncts  # elsewhere a crisp operand decides, and the node's value does not matter
+    shielded: bool
 
 
-def _needs(reads: Iterable[Read], given: Mapping[Symbol, int], crisp_decides: bool) -> Iterator[_Need]:
-    for read in reads:
-        node, scope = read.node, read.scope
-        if isinstance(node, Atom | Apply) and node.symbol in given:
-            arguments = node.arguments[: given[node.symbol]]
-            # Over one variable little is saved, and batch normalisation would lose most of its rows.
-            over_pairs = len(arguments) > 1 and len({v for term in arguments for v in term.free}) > 1
-            if crisp_decides and over_pairs:
-                scope = replace(scope, later=scope.later + read.undecided)
-            yield _Need(node, arguments, scope)
+def _reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) -> Iterator[_Read]:
+    """Each comes after those that it depends on."""
+
+    def is_network(node: Node) -> bool:
+        return isinstance(node, Atom | Apply) and node.symbol in networks
+
+    @cache
+    def has_network(node: Node) -> bool:
+        return is_network(node) or any(map(has_network, lifter.children(node)))
+
+    def visit(node: Node, scope: _Scope, undecided: Conjuncts, shielded: bool) -> Iterator[_Read]:
+        if isinstance(node, Formula) and node.crisp:  # it may decide for others, so it is needed everywhere
+            undecided = ()
+        if not has_network(node) or (node, undecided, shielded) in scope.seen:
+            return
+        scope.seen.add((node, undecided, shielded))
+        inherited = () if isinstance(node, Atom | Apply) else undecided
+        for parts, variables, guard, shields in regions(node, lifter):
+            for at, part in enumerate((*guard, *parts)):
+                inner = scope
+                if (variables or guard) and has_network(part):
+                    earlier, later = scope.earlier + guard[:at], scope.later + guard[at + 1 :]
+                    inner = _Scope(scope.variables + variables, earlier, later)
+                more = inherited if part.crisp and shields else tuple(dict.fromkeys(inherited + shields))
+                yield from visit(part, inner, more, shielded or bool(shields))
+        if isinstance(node, Atom | Apply) and is_network(node):
+            yield _Read(node, scope, undecided, shielded)
+
+    for root in roots:
+        yield from visit(root, _Scope(), (), False)
 
 
-def demands(
-    reads: Iterable[Read], given: Mapping[Symbol, int], lifter: Lifter, crisp_decides: bool
-) -> Demands:
-    """`given` has each callable symbol, with how many of its arguments choose a row."""
-    needs = list(_needs(reads, given, crisp_decides))
-    whole = dict.fromkeys(
-        need.node.symbol for need in needs if need.everywhere and need.node.symbol not in lifter.uses
-    )
+def _is_over_pairs(arguments: tuple[Term, ...]) -> bool:
+    return len(arguments) > 1 and len({variable for term in arguments for variable in term.free}) > 1
+
+
+def _is_everywhere(arguments: tuple[Term, ...], scope: _Scope) -> bool:
+    distinct = {term for term in arguments if isinstance(term, Var)}
+    return len(distinct) == len(arguments) and not (arguments and scope.earlier + scope.later)
+
+
+def demands(roots: Iterable[Node], given: Mapping[Symbol, int], lifter: Lifter, decides: bool) -> Demands:
+    """`given` has each callable symbol, with how many of its arguments choose a row. `decides` says
+    whether a crisp operand decides a run whatever the others are."""
+    reads, whole = [], {}
+    for read in _reads(roots, given, lifter):
+        symbol, scope = read.node.symbol, read.scope
+        arguments = read.node.arguments[: given[symbol]]
+        # Over one variable little is saved, and batch normalisation would lose most of its rows.
+        if decides and _is_over_pairs(arguments):
+            scope = replace(scope, later=scope.later + read.undecided)
+        if _is_everywhere(arguments, scope) and symbol not in lifter.uses:
+            whole[symbol] = None
+        reads.append(read._replace(scope=scope))
 
     @cache
     def waits_for(node: Node) -> set[Symbol]:
@@ -58,14 +101,14 @@ def demands(
         return symbols.intersection(given).difference(whole)
 
     last_round: dict[Symbol, int] = {}
-    rounds: list[list[tuple[Symbol, Rows]]] = []
-    for need in needs:
-        symbol, scope = need.node.symbol, need.scope
-        if symbol not in whole:
+    rounds: list[list[Demand]] = []
+    for node, scope, _, shielded in reads:
+        if (symbol := node.symbol) not in whole:
             conjuncts = (*scope.earlier, *(conjunct for conjunct in scope.later if not waits_for(conjunct)))
-            awaited = set().union(*map(waits_for, (*conjuncts, *lifter.children(need.node))))
+            awaited = set().union(*map(waits_for, (*conjuncts, *lifter.children(node))))
             at = max((last_round.get(other, -1) for other in awaited), default=-1) + 1
             last_round[symbol] = max(at, last_round.get(symbol, 0))
             rounds += [[] for _ in range(at + 1 - len(rounds))]
-            rounds[at].append((symbol, Rows(scope.variables, conjuncts, need.arguments)))
-    return Demands(tuple(whole), rounds)
+            rows = Rows(scope.variables, conjuncts, node.arguments[: given[symbol]])
+            rounds[at].append(Demand(symbol, rows, lifter.children(node) if shielded else ()))
+    return Demands(tuple(whole), rounds, frozenset(read.node.symbol for read in reads if read.shielded))

@@ -6,11 +6,12 @@ members in it. It becomes a symbol of its own, here read at (x, x).
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from nesy.logic.printing import show
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import AnyNode, Apply, Atom, Node, Term, Var, substitute, type_of, walk
+from nesy.logic.tree import AnyNode, Apply, Atom, Node, Term, Var, fresh, substitute, type_of, walk
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,18 @@ class Lifter:
             """Arguments share no holes, so that p(e(x), e(x)) is a cell of the table for p(e(x), e(y))."""
             own: dict[Term, Var] = {}
 
-            def hole(term: Term) -> Term:
+            @cache
+            def hole(term: Any, bound: frozenset[Var]) -> Any:
                 sort = type_of(term)
-                if not isinstance(sort, Sort):
-                    return term.map(hole)
+                if not isinstance(sort, Sort) or not bound.isdisjoint(term.free):
+                    inside = bound.union(getattr(term, "variables", ()))
+                    return term.map(lambda child: hole(child, inside))
                 if term not in own:
                     members.append(term)
-                    holes.append(own.setdefault(term, Var(f"_{len(members)}", sort)))
+                    holes.append(own.setdefault(term, fresh(Var(f"_{len(members)}", sort), node.binders)))
                 return own[term]
 
-            return hole(argument)
+            return hole(argument, frozenset())
 
         arguments = tuple(map(with_holes, node.arguments))
         use = Use(node.symbol, tuple(holes), arguments)

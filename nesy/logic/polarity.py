@@ -8,6 +8,7 @@ from nesy.logic.symbols import Recursion, Symbol
 from nesy.logic.tree import (
     TRUE,
     And,
+    Apply,
     Atom,
     Bool,
     Formula,
@@ -77,7 +78,8 @@ def _parts(whole: Occurrence) -> list[Occurrence]:
             ways = {"<": [not raised], ">": [raised]}.get(operator[0], [True, False])
             return [Occurrence(body, way, (*given, guard), universal.difference(variables)) for way in ways]
         case Soft():
-            return [Occurrence(atom, way, given) for atom in _trained(formula) for way in (True, False)]
+            atoms = (read for read in graded(formula) if isinstance(read, Atom))
+            return [Occurrence(atom, way, given) for atom in atoms for way in (True, False)]
         case Atom(Symbol(recursion=Recursion(bodies)) as symbol, arguments):
             parameters, body = bodies[symbol]
             passed = zip(parameters, arguments, strict=True)
@@ -86,15 +88,17 @@ def _parts(whole: Occurrence) -> list[Occurrence]:
     return []
 
 
-def _trained(soft: Soft) -> list[Atom]:
-    """The pred atoms in its terms, outside their guards and conditions. Data decides which way they move."""
+def graded(soft: Soft) -> list[Atom | Apply]:
+    """What its terms read outside their guards and conditions. Data decides which way that moves."""
     terms: list[Node] = [soft]
     seen = set(terms)
     for term in terms:
         new = [child for child in term.children if isinstance(child, Term) and child not in seen]
         seen.update(new)
         terms += new
-    return [term.atom for term in terms if isinstance(term, Truth)]
+    return [
+        term.atom if isinstance(term, Truth) else term for term in terms if isinstance(term, Truth | Apply)
+    ]
 
 
 def moved(found: Iterable[Occurrence], *, raised: bool) -> set[Symbol]:

@@ -45,6 +45,14 @@ class Operator(Formula):
         return False
 
 
+class Decided(Formula):
+    """`value` where the crisp `condition` holds, and `operand` elsewhere."""
+
+    condition: Formula
+    value: bool
+    operand: Formula
+
+
 class Chances(Formula):
     """A formula's truth beside its complement, each exact."""
 

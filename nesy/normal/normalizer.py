@@ -25,6 +25,7 @@ from nesy.normal.nodes import (
     Aggregate,
     Aggregation,
     Chances,
+    Decided,
     Operator,
     Some,
     Tallied,
@@ -51,8 +52,8 @@ class Normalizer:
         # Then a crisp operand either decides a run or drops out of it.
         self.crisp_selects = self.logarithmic or laws >= MONOID
         # And then it also decides through `not` and `->`, as in classical logic.
-        self.crisp_decides = (
-            self.crisp_selects and semantics.standard_negation and semantics.material_implication
+        self.crisp_decides = self.logarithmic or (
+            self.crisp_selects and self.de_morgan and semantics.material_implication
         )
         self.aggregators: dict[str, Aggregator] = {
             "forall": semantics.forall(),
@@ -97,6 +98,8 @@ class Normalizer:
                 how = Aggregation(kind, p, alpha, False)
                 mean = Aggregate(how, variables, self.conjuncts(guard), (), inner)
                 return Not(mean) if on_falsity else mean
+            case Decided():
+                return formula.map(self.positive)
             case LearnedCount(operator, variables, guard, body, bound):
                 return self._tallied(operator, variables, self.conjuncts(guard), self.positive(body), bound)
         return formula
@@ -198,6 +201,8 @@ class Normalizer:
                     return Not(visit(Not(node)))
                 case Aggregate():
                     return quantifier(node, node.body)
+                case Decided(operand=operand):
+                    return visit(operand)
                 case Some(variables, conjuncts):
                     return Quantifier("exists", variables, all_of(()), visit(all_of(conjuncts)), None, None)
                 case Tallied(operator, variables, conjuncts, Chances(_, body), bound):

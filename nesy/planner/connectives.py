@@ -8,7 +8,7 @@ import torch
 from nesy.kernels.soft import in_widths
 from nesy.kernels.tally import chances, log_complement
 from nesy.logic.tree import And, Atom, Bool, Compare, Formula, Not, Or, Soft, Term
-from nesy.normal.nodes import Chances, Operator, all_of, any_of
+from nesy.normal.nodes import Chances, Decided, Operator, all_of, any_of
 from nesy.planner import lookups, terms
 from nesy.planner.axes import Value, most, pointwise
 from nesy.planner.context import Context
@@ -86,6 +86,10 @@ def connective(context: Context, node: Formula, frame: Frame) -> Value:
             return pointwise(lambda truth: 1 - truth, "complement", context.value(operand, frame))
         case Soft():
             return _soft(context, node, frame)
+        case Decided(condition, value, operand):
+            decided = Value(normalizer.semantics.true if value else normalizer.semantics.false, number=True)
+            hidden, usual = context.value(condition, frame), context.value(operand, frame)
+            return pointwise(partial(call, torch.where), "truth", hidden, decided, usual)
         case Chances(falsity, truth):
             return pointwise(
                 partial(call, chances), "chances", *(truth_of(context, f, frame) for f in (falsity, truth))

@@ -9,7 +9,7 @@ from typing import Any
 
 from nesy.errors import printable
 from nesy.logic.printing import show
-from nesy.logic.tree import Node, Quantifier
+from nesy.logic.tree import Node
 from nesy.planner.plan import Section
 from nesy.planner.situation import size_bound
 from nesy.recursion import deep_recursion
@@ -131,11 +131,12 @@ def explain(call: Call, compiled: Compiled) -> Explanation:
 
     @cache
     def naive(node: Node) -> int:
-        bound = node.variables if isinstance(node, Quantifier) else ()
+        bound = getattr(node, "variables", ())
         own = math.prod(given.sizes[variable.sort] for variable in (*node.free, *bound))
         return max([own, *map(naive, node.children)])
 
-    program = compiled.job.batch.plan(normalizer, given.situation(compiled.job.batch))
+    batch = call.shielded(compiled.job.batch)
+    program = batch.plan(normalizer, given.situation(batch))
     axioms = {}
     for axiom, section, code, complemented in zip(
         compiled.axioms, program.sections, program.lines, compiled.complemented(normalizer), strict=True

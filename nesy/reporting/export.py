@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 from nesy.codegen.program import PARAMETERS, Program
 from nesy.codegen.source import INDENT
 from nesy.errors import printable
+from nesy.logic.symbols import Symbol
+from nesy.normal.normalizer import Normalizer
 from nesy.planner.situation import Form
 from nesy.runtime.assumptions import Assumptions
+from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
+from nesy.runtime.jobs import Job
 from nesy.runtime.tables import encoding_of
 from nesy.semantics import SEMANTICS, Aggregator, Semantics
 
@@ -49,15 +53,26 @@ def _imports(semantics: Semantics, program: Program) -> list[str]:
     return [f"from {module} import {', '.join(sorted(modules[module]))}" for module in sorted(modules)]
 
 
+def exported_batch(job: Job, normalizer: Normalizer) -> tuple[Batch, dict[Symbol, Symbol]]:
+    """One batch for whatever faults a call may hide, and the marks of wrong cells that it reads."""
+    if normalizer.crisp_decides:
+        return job.batch, {}
+    faults = job.shared.faults(frozenset(symbol for symbol in job.symbols if symbol.kind != "rel"))
+    batch = job.batch.hiding(faults)
+    return batch, {symbol: mark for symbol, mark in faults.marks.items() if mark in batch.symbols}
+
+
 def module_text(kb: "KnowledgeBase", call: Call, compiled: Compiled) -> str:
-    situation = Assumptions(call, compiled.job).situation(compiled.job.batch)
+    given, (batch, marks) = Assumptions(call, compiled.job), exported_batch(compiled.job, call.normalizer)
+    given.forms |= dict.fromkeys(marks.values(), Form("mask"))
+    situation = given.situation(batch)
     forms = {
         symbol: Form("ready" if symbol.kind == "pred" else encoding_of(symbol, None), 0, form.width)
         for symbol, form in situation.forms.items()
     }
     # Any later call may give a param a fraction.
     situation = replace(situation, forms=forms, fractional=frozenset(kb.params))
-    program = compiled.job.batch.plan(call.normalizer, situation)
+    program = batch.plan(call.normalizer, situation)
     lines = []
     for axiom, code, complemented in zip(
         compiled.axioms, program.lines, compiled.complemented(call.normalizer), strict=True

@@ -1,8 +1,11 @@
 """Outputs that are planned together, with their plans."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
+from nesy.analysis.faults import Faults
+from nesy.analysis.hiding import hider
 from nesy.codegen.program import Program
 from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Cast, Compare, Formula, Node, Param, Size, Twin, Var, walk
@@ -52,6 +55,16 @@ class Batch:
         self.symbols, self.sorts = mentioned(parts)
         self.widths = window_params(parts)
         self.programs: dict[Hashable, Program] = {}
+        self._hiding: dict[Faults, Batch] = {}
+
+    @deep_recursion()
+    def hiding(self, faults: Faults) -> "Batch":
+        """The batch whose runs are simply true or false where they hide one of these faults."""
+        if faults not in self._hiding:
+            hide = hider(faults)
+            outputs = [replace(output, node=hide(output.node)) for output in self.outputs]
+            self._hiding[faults] = self if outputs == list(self.outputs) else Batch(outputs, self._normalize)
+        return self._hiding[faults]
 
     @deep_recursion()
     def plan(self, normalizer: Normalizer, situation: Situation, key: Hashable = None) -> Program:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from nesy.analysis.faults import NO_SUSPECTS
 from nesy.codegen.program import Program
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Sort, Symbol
@@ -56,6 +57,7 @@ class Call:
         self.tables: dict[Symbol, Table] = {}
         self.saturated = False
         self.faulty: frozenset[Symbol] = frozenset()
+        self.suspects = NO_SUSPECTS
         self.snapshot = Snapshot()
         self.integers: dict[Symbol, ByValue] = {}
         self.networks: dict[Symbol, Network] = {}
@@ -96,7 +98,14 @@ class Call:
             dict(zip(batch.widths, widths, strict=True)),
         )
 
+    def shielded(self, batch: Batch) -> Batch:
+        """What is evaluated for a batch, given the faults that this call may hide."""
+        if self.normalizer.crisp_decides:
+            return batch
+        return batch.hiding(self.shared.faults(self.faulty, self.suspects))
+
     def program(self, batch: Batch) -> Program:
+        batch = self.shielded(batch)
         given = batch, self.sizes(batch.sorts), [self.tables[symbol].form for symbol in batch.symbols]
         key = self.normalizer, self.options, self.inputs.device, self._circumstances(*given)
         if program := batch.programs.get(key):
@@ -123,7 +132,7 @@ class Call:
         return self.run_function(program.run, self.cells(batch), dtype)
 
     def cells(self, batch: Batch) -> dict[str, Any]:
-        return {symbol.name: self.tables[symbol].cells for symbol in batch.symbols}
+        return {symbol.name: self.tables[symbol].cells for symbol in self.shielded(batch).symbols}
 
     def run_function(self, function: Any, cells: Mapping[str, Any], dtype: torch.dtype) -> list[Any]:
         inputs = self.inputs

@@ -74,8 +74,13 @@ class Compiled:
     def _queried(self, name: str) -> tuple[Tabulated, Sequence[tuple[Sort, Sort]]]:
         infinite = "takes a number or a vector, so it is no table. Query a `def` that applies it to members."
         if definition := self.declarations.definitions.get(name):
-            if definition.parameters is None or definition.body is None:
+            if definition.parameters is None:
                 raise GroundingError(f"`{name}` {infinite}")
+            if definition.body is None:
+                raise GroundingError(
+                    f"`{name}` is a learned count, which has no single value. Query a `def` that compares "
+                    "it with a number, or one that has `sum` in place of `count`, for the expected number."
+                )
             return Tabulated(definition.parameters, definition.body), definition.diagonals
         if symbol := self.declarations.symbols.get(name):
             if symbol.sorts != symbol.arguments:

@@ -1,28 +1,45 @@
 """The message for a fault: which tuple meets it, and what is wrong there."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
-from nesy.analysis.faults import Fault, Suspects
+from nesy.analysis.faults import Fault, Faults, Suspects
+from nesy.analysis.regions import regions
 from nesy.errors import GroundingError, printable
 from nesy.kernels.joins import SparseTable
 from nesy.logic.printing import show
 from nesy.logic.symbols import FLOATS, Numeric, Sort, Symbol
-from nesy.logic.tree import Apply, Atom, Cast, Constant, Formula, Node, Term, Var, substitute
+from nesy.logic.tree import (
+    TRUE,
+    Apply,
+    Atom,
+    Cast,
+    Constant,
+    Formula,
+    Node,
+    Soft,
+    Term,
+    Total,
+    Var,
+    substitute,
+)
 from nesy.normal.nodes import Output, Some, Tabulated, all_of
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
 from nesy.runtime.inputs import wrong
-from nesy.runtime.jobs import Job
+from nesy.runtime.jobs import Job, closed
 from nesy.runtime.tables import extent
+
+Members = dict[Var, Term]
 
 EXCLUDE = "A guard (`where …`) can exclude such a tuple."
 MASK = "If that marks a missing number, say which are known with a `rel`: `where known(x) and …`."
 WIDEN = "To compute with a `Real`, start with `1.0 *`."
+WIDEN_TERMS = "To add up `Real`s, start the term after the colon with `1.0 *`."
 RANGES = {
     "truth": "a truth lies in [0, 1] (for logits, use `nesy.sigmoid` or `nesy.softmax`)",
     "log_truth": "a log truth is at most 0",
@@ -31,29 +48,35 @@ RANGES = {
 
 @deep_recursion()
 def diagnosis(call: Call, job: Job, at: int, suspects: Suspects) -> GroundingError:
-    """For an output that is known to meet a fault."""
-    faults = job.shared.faults(call.faulty, suspects)
-    for read in job.reads[at]:
-        guards = faults.relaxed(read.scope.guards)
-        for formula, fault in faults.own(read.node).items():
-            # A missing number may be harmless here, and the fault lie at another tuple.
-            harm = faults.anywhere(read.scope.whole) if fault is Fault.MISSING else formula
-            assert harm is not None
-            members = _witness(call, read.scope.variables, (*guards, formula, harm))
-            if members is not None:
-                values = ", ".join(f"{v.name} = {show(member)}" for v, member in members.items())
-                where = f"in {job.outputs[at].label}" + (f", at {printable(values)}" if values else "")
-                return _error(call, read.node, fault, members, where)
-    raise AssertionError("a fault was flagged, but no read has one")
+    """For an output that is known to meet a fault. It descends to the innermost one."""
+    faults, node = job.shared.faults(call.faulty, suspects), closed(job.outputs[at].node)
+    members: Members = {}
+    while found := _faulty_part(call, faults, node, members):
+        node, members = found
+    values = ", ".join(f"{v.name} = {show(member)}" for v, member in members.items())
+    where = f"in {job.outputs[at].label}" + (f", at {printable(values)}" if values else "")
+    own = faults.own(node).items()
+    fault = next(fault for formula, fault in own if _witness(call, (), (formula,), members) is not None)
+    return _error(call, node, fault, members, where)
+
+
+def _faulty_part(call: Call, faults: Faults, node: Node, members: Members) -> tuple[Node, Members] | None:
+    for region in regions(node, faults.lifter):
+        for part in (*region.guard, *region.parts):
+            if fault := faults.anywhere(part):
+                inner = _witness(call, region.variables, (fault, *faults.exposed(region)), members)
+                if inner is not None:
+                    return part, inner
+    return None
 
 
 def unproven(job: Job, suspects: Suspects) -> GroundingError:
     """For arithmetic that could go wrong, over too many tuples to find out."""
     label, term = next(
-        (output.label, read.node)
-        for output, reads in zip(job.outputs, job.reads, strict=True)
-        for read in reads
-        if read.node in suspects
+        (output.label, part)
+        for output in job.outputs
+        for part in reversed(job.shared.lifter.parts([output.node]))
+        if part in suspects
     )
     return GroundingError(
         f"`{show(term)}` in {label} has operands so large that it may overflow, "
@@ -65,11 +88,14 @@ def _value(call: Call, node: Node) -> Any:
     return call.run(Batch([Output("value", node, "the search for a wrong tuple")]))[0]
 
 
-def _witness(call: Call, variables: Sequence[Var], conjuncts: Sequence[Formula]) -> dict[Var, Term] | None:
-    """The first tuple that satisfies the conjuncts, found one variable at a time."""
-    if not _value(call, Some(tuple(variables), call.normalizer.conjuncts(*conjuncts))):
+def _witness(
+    call: Call, variables: Sequence[Var], conjuncts: Sequence[Formula], outer: Members
+) -> Members | None:
+    """The first tuple that satisfies the conjuncts, found one variable at a time, after the outer members."""
+    members = {variable: member for variable, member in outer.items() if variable not in variables}
+    rest = call.normalizer.conjuncts(substitute(all_of(conjuncts), members))
+    if not _value(call, Some(tuple(variables), rest)):
         return None
-    members: dict[Var, Term] = {}
     for at, variable in enumerate(variables):
         rest = call.normalizer.conjuncts(substitute(all_of(conjuncts), members))
         found = _value(call, Tabulated((variable,), Some(tuple(variables[at + 1 :]), rest)))
@@ -77,7 +103,7 @@ def _witness(call: Call, variables: Sequence[Var], conjuncts: Sequence[Formula])
     return members
 
 
-def _error(call: Call, node: Node, fault: Fault, members: Mapping[Var, Term], where: str) -> GroundingError:
+def _error(call: Call, node: Node, fault: Fault, members: Members, where: str) -> GroundingError:
     match node:
         case Cast(term, sort):
             value = int(_value(call, substitute(term, members)))
@@ -89,7 +115,14 @@ def _error(call: Call, node: Node, fault: Fault, members: Mapping[Var, Term], wh
             at = f" at ({', '.join(map(show, map(Constant, cell, symbol.sorts)))})" if cell else ""
             problem = _wrong_cell(call, symbol, cell, printable(at))
             return wrong(call.shared.lifter.original(symbol), f"{problem} It is read {where}.")
-    remedy = WIDEN if fault is Fault.OVERFLOW else EXCLUDE
+        case Total(_, variables, guard) if fault is Fault.EMPTY:
+            count = show(Total("count", variables, guard, TRUE, Numeric.INT))
+            remedy = f"Rule that out with `{count} > 0 -> …` (in a guard, with `and`), or with an `if`."
+            return GroundingError(f"`{show(node)}` {fault.value} {where}. {remedy}")
+        case Soft(width=width) if fault is Fault.WIDTH:
+            given = float(_value(call, substitute(width, members)))
+            return GroundingError(f"`{show(node)}` {fault.value} {where}: `{show(width)}` is {given:.9g}.")
+    remedy = EXCLUDE if fault is not Fault.OVERFLOW else WIDEN_TERMS if isinstance(node, Total) else WIDEN
     return GroundingError(f"`{show(node)}` {fault.value} {where}. {remedy}")
 
 

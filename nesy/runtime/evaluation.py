@@ -18,6 +18,8 @@ from nesy.runtime.jobs import Job
 from nesy.runtime.preparing import prepare
 from nesy.runtime.validation import extremes
 
+QUICK_CHECK = 1e9  # operations; beyond that, a table that shields may well spare most of them
+
 
 def evaluate(
     call: Call, job: Job, run: Callable[[Batch, torch.dtype], list[Tensor]] | None = None
@@ -54,20 +56,32 @@ def _magnitude(call: Call, source: Source) -> float:
     return 1 << int(largest).bit_length()
 
 
+def _is_sound_by_sizes(call: Call, job: Job) -> bool:
+    """A check that reads no table, as of `t + 1` behind a guard, is kept for the same sizes and params."""
+    _, batch = job.check(frozenset(), tables_shield=False)
+    if batch.symbols:
+        return False
+    key, verdict = (*call.inputs.sizes.items(), *call.inputs.params.values()), job.verdict
+    if verdict is None or verdict[0] != key:
+        if not call.checking.may_wait:
+            return False
+        program = call.program(batch)
+        quick = sum(section.cost for section in program.sections) <= QUICK_CHECK
+        verdict = job.verdict = key, quick and not any(call.run(batch, program=program))
+    return verdict[1]
+
+
 def _check(call: Call, job: Job) -> dict[int, Tensor]:
     """Raises for the first output that reads something wrong. Without validation, says which do."""
-    suspects = NO_SUSPECTS
+    suspects, faulty = NO_SUSPECTS, call.faulty.intersection(job.symbols)
     if job.computes and call.checking.may_wait:
         suspects = job.magnitudes.suspects(*[_magnitude(call, each) for each in job.magnitudes.sources])
-    if not (call.faulty or suspects or job.may_fail):
+        call.suspects |= suspects
+    if not (faulty or suspects or (job.may_fail and not _is_sound_by_sizes(call, job))):
         return {}
-    doubtful, batch = job.check(call.faulty.intersection(job.symbols), suspects)
-    # A check that reads no table, as of `t + 1` behind a guard, passes again for the same sizes and params.
-    passed = None if batch.symbols else (*call.inputs.sizes.items(), *call.inputs.params.values())
-    if not doubtful or (passed is not None and passed == job.passed):
-        return {}
+    doubtful, batch = job.check(faulty, suspects)
     try:
-        spoiled = dict(zip(doubtful, call.run(batch), strict=True))
+        spoiled = dict(zip(doubtful, call.run(batch), strict=True)) if doubtful else {}
     except TooLargeError:
         if suspects:
             raise unproven(job, suspects) from None
@@ -77,5 +91,4 @@ def _check(call: Call, job: Job) -> dict[int, Tensor]:
     for at, wrong in spoiled.items():
         if wrong:
             raise diagnosis(call, job, at, suspects)
-    job.passed = passed
     return {}

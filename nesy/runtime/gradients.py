@@ -7,8 +7,9 @@ from typing import NamedTuple
 from nesy.analysis.lifting import Lifter
 from nesy.errors import NoGradientWarning
 from nesy.logic.declarations import Axiom
+from nesy.logic.polarity import graded
 from nesy.logic.symbols import Symbol
-from nesy.logic.tree import Apply, Atom, Node, Param
+from nesy.logic.tree import Apply, Atom, Node, Param, Soft
 from nesy.planner.situation import holds_floats
 from nesy.runtime.jobs import Job
 from nesy.runtime.tables import Table
@@ -23,6 +24,7 @@ def _reading(formula: Node, lifter: Lifter) -> Reading:
     parts = lifter.parts([formula])
     fuzzy = (formula, *(child for part in parts if not part.crisp for child in part.children))
     trained = frozenset(part.symbol for part in fuzzy if isinstance(part, Atom) and not part.crisp)
+    trained |= {read.symbol for part in parts if isinstance(part, Soft) for read in graded(part)}
     read = dict.fromkeys(part.symbol for part in parts if isinstance(part, Atom | Apply))
     return Reading(trained, tuple(s for s in read if holds_floats(s) and s not in trained))
 
@@ -52,6 +54,6 @@ class Gradients:
         return (
             f"axiom `{axiom.name}` at {axiom.place} trains nothing: it reads "
             f"`{self._original(learned).name}` only through guards and comparisons, which have no gradient. "
-            "State a pred without a threshold, or compare through one, such as `above(Real, Real)`. "
+            "Make a comparison soft, as in `soft(a <= b, 0.1)`, or state a pred without a threshold. "
             "If it only checks data, end the line with `# nesy: ignore`."
         )

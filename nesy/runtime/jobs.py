@@ -5,15 +5,13 @@ That depends only on the formulas and on the kinds of grounding, so it is worked
 
 from collections.abc import Hashable, Sequence
 from functools import cache, cached_property
-from itertools import chain
 from typing import Any
 
 from nesy.analysis.demands import Demands, demands
-from nesy.analysis.faults import Suspects, divisors
-from nesy.analysis.magnitudes import Magnitudes
-from nesy.analysis.reads import Read, Scope, reads
+from nesy.analysis.faults import NO_SUSPECTS, Suspects, evident_faults
+from nesy.analysis.magnitudes import Computed, Magnitudes
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import TRUE, Arithmetic, Builtin, Cast, Param, Quantifier, walk
+from nesy.logic.tree import TRUE, Cast, Not, Param, Quantifier, walk
 from nesy.normal.nodes import Output, Rows, Tabulated
 from nesy.planner.situation import holds_floats
 from nesy.recursion import deep_recursion
@@ -23,7 +21,7 @@ from nesy.runtime.shared import Shared
 Networks = tuple[tuple[Symbol, int], ...]  # each callable symbol, with how many arguments it is given
 
 
-def _closed(node: Any) -> Any:
+def closed(node: Any) -> Any:
     if isinstance(node, Tabulated):
         body: Any = node.node  # a term too: only what it reads matters
         return Quantifier("exists", node.variables, TRUE, body, None, None)
@@ -49,57 +47,50 @@ class Job:
         preds = [symbol for symbol in self.symbols if symbol.kind == "pred"]
         self.floats = preds or list(filter(holds_floats, self.symbols))  # they decide the result's type
         casts = [part for part in parts if isinstance(part, Cast)]
-        self.may_fail = bool(casts) or any(map(divisors, parts))
-        self.computes = any(isinstance(part, Arithmetic | Builtin) for part in parts)
+        self.may_fail = any(map(evident_faults, parts))
+        self.computes = any(isinstance(part, Computed) for part in parts)
         self.whole_params = frozenset(part.name for part in walk(*casts) if isinstance(part, Param))
         self.settings = [
             (setting.name, key, output.label)
             for output in outputs
             for part in walk(output.node)
             if isinstance(part, Quantifier)
-            for key, setting in (("p", part.p), ("alpha", part.alpha))
+            for key, setting in (("p", part.p), ("alpha", part.alpha), ("sample", part.sample))
             if isinstance(setting, Param)
         ]
-        self.passed: Hashable = None  # the sizes and params of the last check that read no table
+        self.verdict: tuple[Hashable, bool] | None = None  # of the last check that read no table
         self.demands = cache(self._demands)
         self.rows = cache(self._rows)
         self.check = cache(self._check)
 
     @cached_property
     @deep_recursion()
-    def reads(self) -> list[list[Read]]:
-        """Per output."""
-        closed = (_closed(output.node) for output in self.outputs)
-        return [list(reads(node, Scope(node), self.shared.lifter)) for node in closed]
-
-    @cached_property
     def magnitudes(self) -> Magnitudes:
-        return Magnitudes(read.node for read in chain(*self.reads))
+        return Magnitudes(self.shared.lifter.parts(output.node for output in self.outputs))
 
     @deep_recursion()
-    def _demands(self, networks: Networks, crisp_decides: bool) -> Demands:
-        return demands(chain(*self.reads), dict(networks), self.shared.lifter, crisp_decides)
+    def _demands(self, networks: Networks, decides: bool) -> Demands:
+        roots = (closed(output.node) for output in self.outputs)
+        return demands(roots, dict(networks), self.shared.lifter, decides)
 
     @deep_recursion()
     def _rows(self, demanded: Demands, at: int, faulty: frozenset[Symbol]) -> tuple[list[Symbol], Batch]:
         """The arguments at which one round's atoms are read, and the symbol of each."""
-        relaxed, original = self.shared.faults(faulty).relaxed, self.shared.lifter.original
-        found = dict.fromkeys(demanded.rounds[at])
-        outputs = [
-            Output(
-                "rows",
-                Rows(rows.variables, relaxed(rows.conjuncts), rows.terms),
-                f"`{original(symbol).name}`",
-            )
-            for symbol, rows in found
-        ]
+        faults, original = self.shared.faults(faulty), self.shared.lifter.original
+        found = {}
+        for symbol, rows, sound in demanded.rounds[at]:
+            conjuncts = (*faults.relaxed(rows.conjuncts), *map(Not, faults.among(sound)))
+            found[symbol, Rows(rows.variables, conjuncts, rows.terms)] = f"`{original(symbol).name}`"
+        outputs = [Output("rows", rows, label) for (_, rows), label in found.items()]
         return [symbol for symbol, _ in found], Batch(outputs)
 
     @deep_recursion()
-    def _check(self, faulty: frozenset[Symbol], suspects: Suspects) -> tuple[list[int], Batch]:
+    def _check(
+        self, faulty: frozenset[Symbol], suspects: Suspects = NO_SUSPECTS, tables_shield: bool = True
+    ) -> tuple[list[int], Batch]:
         """The outputs that could read something wrong, and whether each does."""
-        anywhere = self.shared.faults(faulty, suspects).anywhere
-        found = {at: fault for at, o in enumerate(self.outputs) if (fault := anywhere(_closed(o.node)))}
+        anywhere = self.shared.faults(faulty, suspects, tables_shield).anywhere
+        found = {at: fault for at, o in enumerate(self.outputs) if (fault := anywhere(closed(o.node)))}
         return list(found), Batch(
             [Output("faulty", fault, self.outputs[at].label) for at, fault in found.items()]
         )

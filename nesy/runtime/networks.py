@@ -61,6 +61,7 @@ class Network:
         self.encoding = tables.encoding_of(original, grounding.wrapper)
         self.computed: Tuples | None = None  # None with values: every tuple
         self.values: Tensor | None = None
+        self.shielded = False  # whether a row that is NaN may raise no error
 
     @property
     def complete(self) -> bool:
@@ -158,9 +159,24 @@ class Network:
             raise wrong(
                 symbol, f"has a callable that must return {shape}, but returned {list(values.shape)}.{hint}"
             )
+        if self.shielded and values.requires_grad:
+            values = self._sound_in_backward(values, arguments)
         if classifier:
             self.inputs.note_size(symbol.sorts[-1], values.shape[1], symbol)
         return tables.typed(symbol, values, self.inputs)
+
+    def _sound_in_backward(self, values: Tensor, arguments: list[Tensor]) -> Tensor:
+        """A row that is NaN would make the weights' gradients NaN, even times 0. So the others run again."""
+        if not values.detach().sum().isnan():
+            return values
+        if not isinstance(self.grounding.source, nn.Module) and all(x.isfinite().all() for x in arguments):
+            return values
+        sound = (~values.isnan().reshape(len(values), -1).any(1)).nonzero()[:, 0]
+        if len(sound) == len(values):
+            return values
+        return values.detach().index_copy(
+            0, sound, self._run([x[sound] for x in arguments], len(sound)).to(values)
+        )
 
     def _failure(self, error: Exception, arguments: list[Tensor]) -> Exception:
         """A wrong number of arguments is a wrong grounding; any other error is the callable's own."""

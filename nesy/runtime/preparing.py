@@ -1,7 +1,7 @@
 """Making the tables that a job reads: from tensors, from the file, and by running networks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import torch
@@ -20,6 +20,18 @@ from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import checked
 from nesy.semantics.aggregators import checked_alpha, checked_p
+
+
+def _checked_sample(size: float) -> None:
+    if not (1 <= size < math.inf and size == int(size)):
+        raise ValueError(f"`sample` must be a whole number from 1 up, but is {size}")
+
+
+SETTINGS: dict[str, Callable[[float], object]] = {
+    "p": checked_p,
+    "alpha": checked_alpha,
+    "sample": _checked_sample,
+}
 
 
 def prepare(call: Call, job: Job) -> None:
@@ -56,7 +68,7 @@ def _check_sizes(call: Call, job: Job) -> None:
             raise wrong(second, f"has {call.size(second)} members, but is paired with {other}.")
     for name, key, label in job.settings:
         try:
-            (checked_p if key == "p" else checked_alpha)(call.inputs.params[name])
+            SETTINGS[key](call.inputs.params[name])
         except ValueError as error:
             raise GroundingError(f"the param `{name}` sets a quantifier in {label}, where {error}.") from None
     for name in job.whole_params & call.inputs.fractional:
@@ -103,6 +115,8 @@ def _file_table(call: Call, symbol: Symbol) -> Table:
 def _run_networks(call: Call, job: Job, given: Mapping[Symbol, int]) -> None:
     demands = job.demands(tuple(given.items()), call.normalizer.crisp_decides)
     expected: dict[Symbol, float] = {}
+    for symbol in demands.shielded if call.checking.may_wait else ():
+        _network(call, symbol, given[symbol]).shielded = True
     for symbol in demands.whole:
         _compute(call, symbol, given[symbol], None)
     for at in range(len(demands.rounds)):
@@ -126,15 +140,19 @@ def _run_networks(call: Call, job: Job, given: Mapping[Symbol, int]) -> None:
             _compute(call, symbol, len(sorts), wanted, dense or wanted is None)
 
 
-def _compute(call: Call, symbol: Symbol, given: int, wanted: Tuples | None, dense: bool = True) -> None:
-    """Runs a network on the wanted tuples, or on all, and renews its table."""
-    original, inputs = call.shared.lifter.original(symbol), call.inputs
-    sizes = call.sizes(symbol.sorts[:given])
+def _network(call: Call, symbol: Symbol, given: int) -> Network:
     if symbol not in call.networks:
-        known = call.integers.setdefault(original, ByValue())
+        original, inputs = call.shared.lifter.original(symbol), call.inputs
+        known, sizes = call.integers.setdefault(original, ByValue()), call.sizes(symbol.sorts[:given])
         grounding = inputs.groundings[original.name]
         call.networks[symbol] = Network(original, grounding, sizes, inputs, known, call.snapshot)
-    network = call.networks[symbol]
+    return call.networks[symbol]
+
+
+def _compute(call: Call, symbol: Symbol, given: int, wanted: Tuples | None, dense: bool = True) -> None:
+    """Runs a network on the wanted tuples, or on all, and renews its table."""
+    network = _network(call, symbol, given)
+    original, sizes = network.original, network.sizes
     if wanted is None:
         refuse_above(most_rows(call.memory), math.prod(sizes), f"the callable for `{original.name}`")
     if network.compute(wanted, None if symbol is original else partial(_arguments, call, symbol, given)):

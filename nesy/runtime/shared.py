@@ -23,6 +23,7 @@ class Shared:
         self.file_tables: dict[Symbol, tuple[Hashable, Table]] = {}
         self.relations: dict[Symbol, tuple[Hashable, Tensor, Table]] = {}  # the latest rows, and their table
         self.arguments = cache(self._arguments)
+        self.faults = cache(self._faults)
         self._marks: dict[Symbol, Symbol] = {}
         self._normalizers: dict[Hashable, Normalizer] = {}
         self._latest: tuple[Hashable, Semantics, tuple[Semantics, Normalizer]] | None = None
@@ -45,8 +46,10 @@ class Shared:
             symbol, Symbol("rel", f"{symbol.name} is faulty", symbol.arguments)
         )
 
-    def faults(self, faulty: frozenset[Symbol], suspects: Suspects = NO_SUSPECTS) -> Faults:
-        return Faults({symbol: self.mark(symbol) for symbol in faulty}, suspects, self.lifter)
+    def _faults(
+        self, faulty: frozenset[Symbol], suspects: Suspects = NO_SUSPECTS, tables_shield: bool = True
+    ) -> Faults:
+        return Faults({symbol: self.mark(symbol) for symbol in faulty}, suspects, self.lifter, tables_shield)
 
     def _arguments(self, symbol: Symbol, given: int) -> tuple[Symbol, Batch]:
         """A relation for the wanted tuples of a lifted symbol, and its original's arguments at those."""

@@ -1,6 +1,5 @@
 """Terms and crisp formulas, one tuple at a time. `env` maps each variable in scope to a member."""
 
-import copy
 import itertools
 import operator
 from functools import cache, reduce, wraps
@@ -10,7 +9,7 @@ from nesy.logic.symbols import Numeric
 from tests.oracle.numbers import Unstable, dual
 from tests.oracle.operators import arithmetic, builtin, compare
 from tests.oracle.runs import CONNECTIVES, junction, run
-from tests.oracle.world import Fault, Missing
+from tests.oracle.world import Fault
 
 
 def evaluates(constant):
@@ -24,11 +23,9 @@ def evaluates(constant):
         def shielded(self, node, env, *rest):
             try:
                 return method(self, node, env, *rest)
-            except Fault as fault:
+            except Fault:
                 if not self.deciders(node, env):
                     raise
-                if not self.shields:  # SHIELDING
-                    self.hide_only_missing_numbers(fault, node, env)
                 is_or, _ = junction(node, True)
                 return constant(self, is_or == (rest[0] if rest else True))
 
@@ -51,8 +48,8 @@ def _groups_in(node):
 
 
 class Classical:
-    def __init__(self, world, shields):
-        self.world, self.shields, self.memory = world, shields, {}
+    def __init__(self, world):
+        self.world, self.memory = world, {}
         self.unfinished = set()  # the groups of recursive defs whose fixed points are being sought
         self.groups_in = cache(_groups_in)
 
@@ -160,13 +157,6 @@ class Classical:
             return self.holds(node, env) == truth
         except Fault:
             return False
-
-    def hide_only_missing_numbers(self, fault, node, env):  # SHIELDING
-        if not (node.crisp and isinstance(fault, Missing)):
-            raise fault
-        filled = copy.copy(self.world)
-        filled.fills_missing, filled.known = True, {}
-        Classical(filled, False).holds(node, env)  # any other fault in it still counts
 
     def derived(self, atom, env, *how):
         """An atom of a recursive def. `how` is as for `fixed_point`."""

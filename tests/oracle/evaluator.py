@@ -7,16 +7,12 @@ from tests.oracle.numbers import dual
 from tests.oracle.probability import Worlds
 from tests.oracle.world import Fault, World
 
-# SHIELDING: whether an operand that decides a run hides all its faults, or only the missing numbers of a
-# crisp one. When the library shields, delete this, `shields`, `Missing` and every line marked so.
-SHIELDING = False
-
 
 class Oracle(Worlds):
     """Raises `Fault` where the call of a theory must raise."""
 
-    def __init__(self, declarations, data, meaning, shields=None):
-        super().__init__(World(declarations, data), SHIELDING if shields is None else shields)
+    def __init__(self, declarations, data, meaning):
+        super().__init__(World(declarations, data))
         self.declarations, self.meaning = declarations, meaning
 
     def value(self, node, env):

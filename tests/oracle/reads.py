@@ -33,7 +33,7 @@ class Reads:
                     self._visit(body, env, Place(promised=False), group)
 
     def _visit(self, node, env, place, group):
-        if node.crisp:  # it may feed a guard or a divisor
+        if node.crisp and isinstance(node, t.Formula):  # it may decide for others
             place = place._replace(decided=False, skipped=False)
         key = (node, place, group, *(env[variable] for variable in node.free))
         if key in self._seen:
@@ -57,13 +57,15 @@ class Reads:
                 untaken = self.oracle.is_soundly(not truth, node.condition, env)
                 yield branch, env, place._replace(shielded=True, promised=False) if untaken else place
         elif deciders := self._deciders(node, env, group):
-            idle = place._replace(shielded=place.shielded or self.oracle.shields)  # SHIELDING: True
+            idle = place._replace(shielded=True)
             if self.oracle.meaning.skips:
                 known = any(map(self._waits_for_no_callable, deciders))
                 idle = idle._replace(decided=True, skipped=place.skipped or (known and not group))
             for part, _ in run(node, True, junction(node, True)[0]):
                 yield part, env, place if part is deciders[-1] else idle
         else:
+            if isinstance(node, t.Atom | t.Apply):
+                place = place._replace(decided=False, skipped=False)
             yield from ((child, env, place) for child in node.children)
 
     def _deciders(self, node, env, group):

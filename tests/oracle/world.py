@@ -12,15 +12,10 @@ class Fault(Exception):
     """An admitted tuple reads something wrong, so the call must raise."""
 
 
-class Missing(Fault):  # SHIELDING: a plain `Fault`, and no `fills_missing`
-    """A func's number is NaN. That does no harm where another crisp operand decides."""
-
-
 class World:
     """Besides what JSON can hold, `data` may have arrays, and functions of numbers."""
 
     def __init__(self, declarations, data):
-        self.symbols, self.fills_missing = declarations.symbols, False
         self.params = {name: data.get(name, value) for name, value in declarations.params.items()}
         self.sizes = {sort: len(sort.members) for sort in declarations.sorts.values() if sort.members}
         self.forms, self.tables, self.known = {}, {}, {}
@@ -79,12 +74,7 @@ class World:
     def _leaf(self, name, at):
         value = self.tables[name][at].item()
         if math.isnan(value):
-            symbol = self.symbols[name]
-            if symbol.kind != "func" or symbol.table is not None:
-                raise Fault(f"{name}{at} is NaN")
-            if not self.fills_missing:
-                raise Missing(f"{name}{at} is NaN")
-            return Dual(0)
+            raise Fault(f"{name}{at} is NaN")
         return Dual(value, {(name, at): 1.0}, {(name, at): 1.0})
 
     def _checked(self, symbol, value):

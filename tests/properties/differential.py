@@ -87,8 +87,7 @@ def spoil_unread_cells(case, oracle):
 
 
 def spoil_one_read_cell(case, oracle, random):
-    reads = reads_of(case, oracle)
-    read = reads.admitted if oracle.shields else reads.at_least  # SHIELDING: the first
+    read = reads_of(case, oracle).admitted
     cells = [
         (name, tuple(at))
         for name, mask in masks_of(case, read).items()

@@ -30,8 +30,13 @@ def drawn(forms, seeds):
         yield random_groundings(nesy.parse(random_knowledge(random, 2, 1, forms)), random)
 
 
-def loss_of(case, semantics, shields):
-    oracle = Oracle(case.kb.declarations, data_of(case), meaning_of(semantics), shields)
+class Unshielded(Oracle):
+    def deciders(self, node, env):
+        return []
+
+
+def loss_of(case, semantics, kind=Oracle):
+    oracle = kind(case.kb.declarations, data_of(case), meaning_of(semantics))
     return float(oracle.axioms()[1]), oracle
 
 
@@ -42,7 +47,7 @@ def test_a_form_comes_up_often_and_alone(form):
         axioms = case.kb.declarations.axioms.values()
         found.update({form_of(node) for node in walk_with_bodies(*(a.formula for a in axioms))} - {None})
         try:
-            loss_of(case, "godel", shields=False)  # SHIELDING: leave "shield" out of this test
+            loss_of(case, "godel", Unshielded)
         except Fault:
             found["shield"] += 1
     assert found.keys() == {form}
@@ -54,9 +59,9 @@ def test_cells_that_the_oracle_does_not_need_change_nothing():
     for number, case in enumerate(drawn(FORMS, range(60))):
         with suppress(Unstable):
             semantics = SEMANTICS[number % len(SEMANTICS)]
-            loss, oracle = loss_of(case, semantics, shields=True)
+            loss, oracle = loss_of(case, semantics)
             spoil_unread_cells(case, oracle)
-            again, oracle = loss_of(case, semantics, shields=True)
+            again, oracle = loss_of(case, semantics)
             assert again == pytest.approx(loss, rel=1e-12), case.kb.text
             assert not oracle.may_raise(), case.kb.text
             compared += 1

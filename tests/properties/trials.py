@@ -41,6 +41,7 @@ SEMANTICS = [
     *zoo.SUBCLASSES,
 ]
 FORMULAS = int(os.environ.get("NESY_FORMULAS", 2400))
+FORMS = {"total", "if", "soft", "learned count", "shield"}
 AXIOMS = 2
 SEEDS = range(FORMULAS // AXIOMS)
 FIRST_ENTRY = re.compile(r"\{[^{}:]*: [^,]*, ")  # of a function's table
@@ -69,7 +70,8 @@ class Trial:
         dtype = random.choice((torch.float64, torch.float32))
         spoiled = random.choice(("nothing", "nothing", "unread", "unread", "unread", "read", "table"))
         validate = spoiled in ("read", "table") or (not costs.never_wait and random.randrange(4) < 3)
-        text = random_knowledge(random, axioms, depth=random.choice((1, 1, 2)))
+        forms = random.choice(((), FORMS, FORMS))
+        text = random_knowledge(random, axioms, depth=random.choice((1, 1, 2)), forms=forms)
         kb = nesy.parse(FIRST_ENTRY.sub("{", text) if spoiled == "table" else text)
         case = random_groundings(kb, random, extreme=random.randrange(3) == 2)
         if "k" in kb.params and random.randrange(4) == 3:
