@@ -5,12 +5,22 @@ from pathlib import Path
 
 import pytest
 
+import nesy
+from nesy.logic.groups import groups
 from tests import reference
 from tests.oracle import Posterior, Probabilistic
-from tests.worked_cases import ALL, FAULTY, WORKED
+from tests.worked_cases import ALL, FAULTY, FUZZY, WORKED
 
 RECORDED = reference.read_cases(Path(__file__).with_name("conformance.jsonl"))
 pytestmark = pytest.mark.filterwarnings("ignore::nesy.NoGradientWarning")
+
+
+def is_fuzzy(case):
+    return any(run["semantics"]["name"] in FUZZY for run in case["runs"])
+
+
+def recurs(case):
+    return groups(*(axiom.formula for axiom in nesy.parse(case["kb"]).declarations.axioms.values()))
 
 
 def each(cases):
@@ -21,6 +31,13 @@ def each(cases):
 def test_nesy_in_float32(case):
     for run in case["runs"]:
         reference.check_nesy(case, run)
+
+
+@each([case for case in WORKED if is_fuzzy(case) and not recurs(case)])
+def test_worked_cases_in_the_fuzzy_semantics(case):
+    for run in case["runs"]:
+        if run["semantics"]["name"] in FUZZY:
+            reference.check_nesy(case, run)
 
 
 @each([case for case in RECORDED + WORKED if case["runs"]])
@@ -40,6 +57,12 @@ def test_posteriors(check, case):
 def test_faults(check, case):
     for semantics in ALL:
         check(case, semantics)
+
+
+@each([case for case in FAULTY if not recurs(case)])
+def test_faults_in_the_fuzzy_semantics(case):
+    for semantics in FUZZY:
+        reference.check_fault_of_nesy(case, semantics)
 
 
 def test_the_oracle_weighs_whole_worlds():

@@ -84,7 +84,8 @@ def _is_everywhere(arguments: tuple[Term, ...], scope: _Scope) -> bool:
 def demands(roots: Iterable[Node], given: Mapping[Symbol, int], lifter: Lifter, decides: bool) -> Demands:
     """`given` has each callable symbol, with how many of its arguments choose a row. `decides` says
     whether a crisp operand decides a run whatever the others are."""
-    reads, whole = [], {}
+    reads: list[_Read] = []
+    whole: dict[Symbol, None] = {}
     for read in _reads(roots, given, lifter):
         symbol, scope = read.node.symbol, read.scope
         arguments = read.node.arguments[: given[symbol]]

@@ -82,7 +82,7 @@ class Magnitudes:
             steps = _steps(term, bounds)
             if max(steps) >= INT_LIMIT:
                 found.add(term)
-            return 0 if type_of(term) in FLOATS else steps[-1]
+            return 0 if isinstance(term, Soft) or term.type in FLOATS else steps[-1]
 
         for term in self.terms:
             bound(term)
