@@ -6,7 +6,7 @@ from typing import Any
 
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Atom, Formula, Node, Or, Term, Var
-from nesy.normal.nodes import Rows, Some, and_operands
+from nesy.normal.nodes import Count, Rows, Some, and_operands
 from nesy.planner.context import Context
 from nesy.planner.plan import Rule, Step
 from nesy.planner.situation import Form
@@ -26,7 +26,7 @@ def deriver(context: Context) -> Callable[[Any], Any]:
 
     @cache
     def visit(node: Node) -> Node:
-        if isinstance(node, Term):  # formulas inside it are not yet in normal form
+        if isinstance(node, Term) and not isinstance(node, Count):  # its formulas are not yet in normal form
             return node
         node = node.map(visit) if node.children else node
         if not isinstance(node, Some | Or) or not node.crisp or len(node.free) < 2:
