@@ -15,6 +15,7 @@ from nesy.reporting.export import exported_batch
 from nesy.result import Result
 from nesy.runtime.batches import Batch
 from nesy.runtime.compiled import whole_table
+from nesy.runtime.deriving import derive
 from nesy.runtime.evaluation import evaluate
 from nesy.runtime.tables import Table
 from nesy.semantics import Semantics
@@ -50,6 +51,7 @@ class ExportedTheory(Theory):
             for symbol, mark in self._marks.items():
                 nowhere = torch.tensor(False, device=call.inputs.device).expand(call.sizes(symbol.sorts))
                 call.tables.setdefault(mark, Table(Form("mask"), nowhere))
+            derive(call, self._compiled.job)
             values = call.run_function(call.program(self._tables).run, call.cells(self._tables), dtype)
             tables = {output.name: value for output, value in zip(self._tables.outputs, values, strict=True)}
             return call.run_function(self.run, tables, dtype)

@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-import nesy
-from nesy.logic.groups import groups
 from tests import reference
 from tests.oracle import Posterior, Probabilistic
 from tests.worked_cases import ALL, FAULTY, FUZZY, WORKED
@@ -19,10 +17,6 @@ def is_fuzzy(case):
     return any(run["semantics"]["name"] in FUZZY for run in case["runs"])
 
 
-def recurs(case):
-    return groups(*(axiom.formula for axiom in nesy.parse(case["kb"]).declarations.axioms.values()))
-
-
 def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case["name"])
 
@@ -33,7 +27,7 @@ def test_nesy_in_float32(case):
         reference.check_nesy(case, run)
 
 
-@each([case for case in WORKED if is_fuzzy(case) and not recurs(case)])
+@each([case for case in WORKED if is_fuzzy(case)])
 def test_worked_cases_in_the_fuzzy_semantics(case):
     for run in case["runs"]:
         if run["semantics"]["name"] in FUZZY:
@@ -59,7 +53,7 @@ def test_faults(check, case):
         check(case, semantics)
 
 
-@each([case for case in FAULTY if not recurs(case)])
+@each(FAULTY)
 def test_faults_in_the_fuzzy_semantics(case):
     for semantics in FUZZY:
         reference.check_fault_of_nesy(case, semantics)

@@ -33,15 +33,15 @@ class _Scope:
     seen: set[tuple[Node, Conjuncts, bool]] = field(default_factory=set)
 
 
-class _Read(NamedTuple):
+class Read(NamedTuple):
     node: Atom | Apply
     scope: _Scope
     undecided: Conjuncts  # elsewhere a crisp operand decides, and the node's value does not matter
     shielded: bool
 
 
-def _reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) -> Iterator[_Read]:
-    """Each comes after those that it depends on."""
+def reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) -> Iterator[Read]:
+    """Of these symbols. Each comes after those that it depends on."""
 
     def is_network(node: Node) -> bool:
         return isinstance(node, Atom | Apply) and node.symbol in networks
@@ -50,7 +50,7 @@ def _reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) 
     def has_network(node: Node) -> bool:
         return is_network(node) or any(map(has_network, lifter.children(node)))
 
-    def visit(node: Node, scope: _Scope, undecided: Conjuncts, shielded: bool) -> Iterator[_Read]:
+    def visit(node: Node, scope: _Scope, undecided: Conjuncts, shielded: bool) -> Iterator[Read]:
         if isinstance(node, Formula) and node.crisp:  # it may decide for others, so it is needed everywhere
             undecided = ()
         if not has_network(node) or (node, undecided, shielded) in scope.seen:
@@ -66,7 +66,7 @@ def _reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) 
                 more = inherited if part.crisp and shields else tuple(dict.fromkeys(inherited + shields))
                 yield from visit(part, inner, more, shielded or bool(shields))
         if isinstance(node, Atom | Apply) and is_network(node):
-            yield _Read(node, scope, undecided, shielded)
+            yield Read(node, scope, undecided, shielded)
 
     for root in roots:
         yield from visit(root, _Scope(), (), False)
@@ -84,9 +84,9 @@ def _is_everywhere(arguments: tuple[Term, ...], scope: _Scope) -> bool:
 def demands(roots: Iterable[Node], given: Mapping[Symbol, int], lifter: Lifter, decides: bool) -> Demands:
     """`given` has each callable symbol, with how many of its arguments choose a row. `decides` says
     whether a crisp operand decides a run whatever the others are."""
-    reads: list[_Read] = []
+    found: list[Read] = []
     whole: dict[Symbol, None] = {}
-    for read in _reads(roots, given, lifter):
+    for read in reads(roots, given, lifter):
         symbol, scope = read.node.symbol, read.scope
         arguments = read.node.arguments[: given[symbol]]
         # Over one variable little is saved, and batch normalisation would lose most of its rows.
@@ -94,7 +94,7 @@ def demands(roots: Iterable[Node], given: Mapping[Symbol, int], lifter: Lifter, 
             scope = replace(scope, later=scope.later + read.undecided)
         if _is_everywhere(arguments, scope) and symbol not in lifter.uses:
             whole[symbol] = None
-        reads.append(read._replace(scope=scope))
+        found.append(read._replace(scope=scope))
 
     @cache
     def waits_for(node: Node) -> set[Symbol]:
@@ -103,7 +103,7 @@ def demands(roots: Iterable[Node], given: Mapping[Symbol, int], lifter: Lifter, 
 
     last_round: dict[Symbol, int] = {}
     rounds: list[list[Demand]] = []
-    for node, scope, _, shielded in reads:
+    for node, scope, _, shielded in found:
         if (symbol := node.symbol) not in whole:
             conjuncts = (*scope.earlier, *(conjunct for conjunct in scope.later if not waits_for(conjunct)))
             awaited = set().union(*map(waits_for, (*conjuncts, *lifter.children(node))))
@@ -112,4 +112,4 @@ def demands(roots: Iterable[Node], given: Mapping[Symbol, int], lifter: Lifter, 
             rounds += [[] for _ in range(at + 1 - len(rounds))]
             rows = Rows(scope.variables, conjuncts, node.arguments[: given[symbol]])
             rounds[at].append(Demand(symbol, rows, lifter.children(node) if shielded else ()))
-    return Demands(tuple(whole), rounds, frozenset(read.node.symbol for read in reads if read.shielded))
+    return Demands(tuple(whole), rounds, frozenset(read.node.symbol for read in found if read.shielded))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from nesy.logic.groups import groups
 from nesy.logic.printing import show
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import AnyNode, Apply, Atom, Node, Term, Var, fresh, substitute, type_of, walk
@@ -71,8 +72,11 @@ class Lifter:
         return self.uses[symbol].original if symbol in self.uses else symbol
 
     def parts(self, roots: Iterable[Node]) -> list[Node]:
-        """Every node under `roots`, those in the arguments of lifted symbols too."""
+        """Every node under `roots`, those in the arguments of lifted symbols and in recursive defs too."""
         parts = list(walk(*roots))
+        if recursive := groups(*(part for part in parts if isinstance(part, Atom) and part.symbol.recursion)):
+            bodies = (self(body) for group in recursive for _, body in group.bodies.values())
+            parts = list(walk(*parts, *bodies))
         uses = [self.uses.get(part.symbol) for part in parts if isinstance(part, Atom | Apply)]
         hidden = [term for use in uses if use for term in use.arguments]
         return parts + self.parts(hidden) if hidden else parts

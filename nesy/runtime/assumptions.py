@@ -11,6 +11,7 @@ from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
 from nesy.runtime.jobs import Job
 from nesy.runtime.preparing import networks_of
+from nesy.runtime.searching import form_of
 from nesy.runtime.sparse import USUAL_WIDTH, holds_rows_densely, worth_dense
 from nesy.runtime.tables import encoding_of
 
@@ -26,6 +27,7 @@ class Assumptions:
             s: USUAL_SIZE if (size := call.inputs.known_size(s)) is None else size for s in job.sorts
         }
         self.forms = {symbol: self._form(symbol) for symbol in job.symbols}
+        self._add_recursive(job)
         self.rows: dict[Symbol, list[Section]] = {}  # that list the tuples for each callable
         given = networks_of(call, job)
         demands = job.demands(tuple(given.items()), call.normalizer.crisp_decides)
@@ -43,6 +45,14 @@ class Assumptions:
                 dense = holds_rows_densely(symbol, sizes, given[symbol], rows, call.options.costs)
                 keyed = 0 if dense or not all(sizes[: given[symbol]]) else given[symbol]
                 self.forms[symbol] = self.forms[symbol]._replace(keyed=keyed)
+            self._add_recursive(job)
+
+    def _add_recursive(self, job: Job) -> None:
+        costs, logarithmic = self._call.options.costs, self._call.semantics.logarithmic
+        for fixpoint in job.fixpoints:
+            inputs = {symbol: self.forms[symbol] for symbol in fixpoint.inputs}
+            self.forms |= {s: form_of(s, self.sizes, inputs, costs, logarithmic) for s in fixpoint.bodies}
+            self.forms |= dict.fromkeys(fixpoint.limits, Form("tuples"))
 
     def situation(self, batch: Batch) -> Situation:
         sizes, forms = [self.sizes[sort] for sort in batch.sorts], [self.forms[s] for s in batch.symbols]

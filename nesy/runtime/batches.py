@@ -35,7 +35,7 @@ def window_params(parts: Iterable[Node]) -> tuple[str, ...]:
     return tuple({p.name: None for p in walk(*bounds) if isinstance(p, Param) and p.type is Numeric.INT})
 
 
-def normalized(node: Node, normalizer: Normalizer) -> Node:
+def normalized(node: Node, normalizer: Normalizer) -> Any:
     match node:
         case Formula():
             return normalizer.positive(node)
@@ -44,7 +44,11 @@ def normalized(node: Node, normalizer: Normalizer) -> Node:
         case Count(variables, conjuncts):
             return Count(variables, normalizer.conjuncts(*conjuncts))
         case Rows(variables, conjuncts, terms):
-            return Rows(variables, normalizer.conjuncts(*conjuncts), terms)
+            return Rows(
+                variables,
+                normalizer.conjuncts(*conjuncts),
+                tuple(normalized(term, normalizer) for term in terms),
+            )
     return node
 
 

@@ -10,9 +10,10 @@ import torch
 from nesy.analysis.faults import NO_SUSPECTS
 from nesy.codegen.program import Program
 from nesy.logic.declarations import Declarations
-from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.symbols import Numeric, Recursion, Sort, Symbol
 from nesy.planner.situation import DEFAULT_MEMORY, Costs, Form, Situation, size_bound
 from nesy.runtime.batches import Batch
+from nesy.runtime.fixpoints import Solution
 from nesy.runtime.inputs import CPU, Inputs, wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
@@ -61,6 +62,7 @@ class Call:
         self.snapshot = Snapshot()
         self.integers: dict[Symbol, ByValue] = {}
         self.networks: dict[Symbol, Network] = {}
+        self.solutions: dict[Recursion, Solution] = {}
 
     def size(self, sort: Sort) -> int:
         size = self.inputs.known_size(sort)
@@ -148,3 +150,7 @@ class Call:
         if table.faulty is not None:
             self.faulty |= {symbol}
             self.tables[self.shared.mark(symbol)] = Table(Form("mask", table.form.keyed), table.faulty)
+
+    def store_solution(self, group: Recursion, solution: Solution) -> None:
+        self.tables.update(solution.tables)
+        self.solutions[group] = solution

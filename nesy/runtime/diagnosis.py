@@ -49,12 +49,12 @@ RANGES = {
 @deep_recursion()
 def diagnosis(call: Call, job: Job, at: int, suspects: Suspects) -> GroundingError:
     """For an output that is known to meet a fault. It descends to the innermost one."""
-    faults, node = job.shared.faults(call.faulty, suspects), closed(job.outputs[at].node)
+    faults, node = job.shared.faults(call.faulty, suspects), closed(job.checked[at].node)
     members: Members = {}
     while found := _faulty_part(call, faults, node, members):
         node, members = found
     values = ", ".join(f"{v.name} = {show(member)}" for v, member in members.items())
-    where = f"in {job.outputs[at].label}" + (f", at {printable(values)}" if values else "")
+    where = f"in {job.checked[at].label}" + (f", at {printable(values)}" if values else "")
     own = faults.own(node).items()
     fault = next(fault for formula, fault in own if _witness(call, (), (formula,), members) is not None)
     return _error(call, node, fault, members, where)

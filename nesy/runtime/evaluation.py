@@ -13,6 +13,7 @@ from nesy.logic.symbols import FLOATS, Sort
 from nesy.logic.tree import Param
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
+from nesy.runtime.deriving import derive
 from nesy.runtime.diagnosis import diagnosis, unproven
 from nesy.runtime.jobs import Job
 from nesy.runtime.preparing import prepare
@@ -28,6 +29,8 @@ def evaluate(
     something wrong is NaN."""
     prepare(call, job)
     spoiled, dtype = _check(call, job), call.result_type(job)
+    if run is None:
+        derive(call, job)
     outputs = (run or call.run)(job.batch, dtype)
     for at, output in enumerate(outputs):
         if output.dtype == torch.bool:
@@ -87,7 +90,10 @@ def _check(call: Call, job: Job) -> dict[int, Tensor]:
             raise unproven(job, suspects) from None
         raise
     if not call.options.validate:
-        return spoiled
+        outputs: dict[int, Tensor] = {}
+        for at, wrong in spoiled.items():
+            outputs |= {output: wrong | outputs.get(output, False) for output in job.resting_on(at)}
+        return outputs
     for at, wrong in spoiled.items():
         if wrong:
             raise diagnosis(call, job, at, suspects)

@@ -10,12 +10,15 @@ from typing import Any
 from nesy.analysis.demands import Demands, demands
 from nesy.analysis.faults import NO_SUSPECTS, Suspects, evident_faults
 from nesy.analysis.magnitudes import Computed, Magnitudes
+from nesy.logic.classical import classical_reader
+from nesy.logic.groups import groups
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import TRUE, Cast, Not, Param, Quantifier, walk
+from nesy.logic.tree import TRUE, Atom, Cast, Node, Not, Param, Quantifier, walk
 from nesy.normal.nodes import Output, Rows, Tabulated
 from nesy.planner.situation import holds_floats
 from nesy.recursion import deep_recursion
 from nesy.runtime.batches import Batch, Normalize, mentioned, normalized
+from nesy.runtime.fixpoints import Asking, Fixpoint
 from nesy.runtime.shared import Shared
 
 Networks = tuple[tuple[Symbol, int], ...]  # each callable symbol, with how many arguments it is given
@@ -26,6 +29,11 @@ def closed(node: Any) -> Any:
         body: Any = node.node  # a term too: only what it reads matters
         return Quantifier("exists", node.variables, TRUE, body, None, None)
     return node
+
+
+def _fixpoints(parts: Sequence[Node], shared: Shared) -> list[Fixpoint]:
+    uses = (part for part in parts if isinstance(part, Atom) and part.symbol.recursion)
+    return list(map(shared.fixpoint, groups(*uses)))
 
 
 class Job:
@@ -43,7 +51,11 @@ class Job:
         self.outputs = [Output(output.name, shared.lifter(output.node), output.label) for output in outputs]
         self.batch = Batch(self.outputs, normalize)
         parts = shared.lifter.parts(output.node for output in self.outputs)
-        self.symbols, self.sorts = mentioned(parts)
+        symbols, self.sorts = mentioned(parts)
+        self.symbols = tuple(symbol for symbol in symbols if not symbol.recursion)  # that need a grounding
+        self.fixpoints = _fixpoints(parts, shared)
+        self._bodies = [output for fixpoint in self.fixpoints for output in fixpoint.outputs]
+        self.checked = self.outputs + self._bodies
         preds = [symbol for symbol in self.symbols if symbol.kind == "pred"]
         self.floats = preds or list(filter(holds_floats, self.symbols))  # they decide the result's type
         casts = [part for part in parts if isinstance(part, Cast)]
@@ -52,7 +64,7 @@ class Job:
         self.whole_params = frozenset(part.name for part in walk(*casts) if isinstance(part, Param))
         self.settings = [
             (setting.name, key, output.label)
-            for output in outputs
+            for output in (*outputs, *self._bodies)
             for part in walk(output.node)
             if isinstance(part, Quantifier)
             for key, setting in (("p", part.p), ("alpha", part.alpha), ("sample", part.sample))
@@ -62,16 +74,47 @@ class Job:
         self.demands = cache(self._demands)
         self.rows = cache(self._rows)
         self.check = cache(self._check)
+        self.behind = cache(self._behind)
+        self.asking = cache(self._asking)
+        self.resting_on = cache(self._resting_on)
 
     @cached_property
     @deep_recursion()
     def magnitudes(self) -> Magnitudes:
         return Magnitudes(self.shared.lifter.parts(output.node for output in self.outputs))
 
+    @cached_property
+    @deep_recursion()
+    def classical(self) -> "Job":
+        """Its outputs as crisp formulas, for a report."""
+        read = classical_reader(self.shared.lifter)
+        return Job([Output(each.name, read(each.node), each.label) for each in self.outputs], self.shared)
+
     @deep_recursion()
     def _demands(self, networks: Networks, decides: bool) -> Demands:
-        roots = (closed(output.node) for output in self.outputs)
-        return demands(roots, dict(networks), self.shared.lifter, decides)
+        return demands(self._roots(), dict(networks), self.shared.lifter, decides)
+
+    def _roots(self) -> list[Node]:
+        """Each after the recursive defs that it uses."""
+        return [closed(output.node) for output in (*self._bodies, *self.outputs)]
+
+    @deep_recursion()
+    def _behind(self, symbols: tuple[Symbol, ...]) -> list[Fixpoint]:
+        """The groups that these symbols rest on: as recursive defs, or by the arguments of lifted ones."""
+        return _fixpoints(self.shared.lifter.parts(Atom(symbol, ()) for symbol in symbols), self.shared)
+
+    @deep_recursion()
+    def _asking(self, fixpoint: Fixpoint, callables: frozenset[str], decides: bool) -> Asking:
+        return fixpoint.asking(self._roots(), callables, self.shared.lifter, decides)
+
+    @deep_recursion()
+    def _resting_on(self, at: int) -> list[int]:
+        """The outputs that a fault spoils, if it is in that one of `checked`."""
+        if at < len(self.outputs):
+            return [at]
+        (fixpoint,) = (each for each in self.fixpoints if self.checked[at] in each.outputs)
+        used = (_fixpoints(self.shared.lifter.parts([output.node]), self.shared) for output in self.outputs)
+        return [output for output, fixpoints in enumerate(used) if fixpoint in fixpoints]
 
     @deep_recursion()
     def _rows(self, demanded: Demands, at: int, faulty: frozenset[Symbol]) -> tuple[list[Symbol], Batch]:
@@ -88,9 +131,9 @@ class Job:
     def _check(
         self, faulty: frozenset[Symbol], suspects: Suspects = NO_SUSPECTS, tables_shield: bool = True
     ) -> tuple[list[int], Batch]:
-        """The outputs that could read something wrong, and whether each does."""
+        """Those of `checked` that could read something wrong, and whether each does."""
         anywhere = self.shared.faults(faulty, suspects, tables_shield).anywhere
-        found = {at: fault for at, o in enumerate(self.outputs) if (fault := anywhere(closed(o.node)))}
+        found = {at: fault for at, o in enumerate(self.checked) if (fault := anywhere(closed(o.node)))}
         return list(found), Batch(
-            [Output("faulty", fault, self.outputs[at].label) for at, fault in found.items()]
+            [Output("faulty", fault, self.checked[at].label) for at, fault in found.items()]
         )

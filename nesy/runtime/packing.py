@@ -10,6 +10,7 @@ from nesy.errors import GroundingError
 from nesy.kernels.joins import SparseTable, Tuples
 from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
+from nesy.runtime.fixpoints import Solution
 from nesy.runtime.groundings import Grounding
 from nesy.runtime.inputs import CPU
 from nesy.runtime.networks import ByValue, Network
@@ -42,6 +43,7 @@ class PackedCall:
     given: dict[str, Any]
     tables: dict[str, Table]
     rows: dict[str, tuple[tuple[int, ...], Tuples | None, Tensor | None]]  # of each network
+    solutions: dict[str, tuple[Solution, list[Table]]]  # by each group's first def
     semantics: Semantics
     options: Options
     float_type: torch.dtype
@@ -63,7 +65,15 @@ class PackedCall:
                 stale = call.snapshot.changed(name)
                 given[name] = _LeftBehind(name) if stale else Grounding(wrapper, _own(source))
         rows = {s.name: (n.sizes, n.computed, _own(n.values)) for s, n in call.networks.items()}
-        return cls(given, tables, rows, call.semantics, call.options, inputs.float_type)
+        solutions = {
+            fixpoint.first.name: (
+                replace(solution, tables={}),
+                [replace(table, cells=_own(table.cells)) for table in solution.tables.values()],
+            )
+            for fixpoint in compiled.job.fixpoints
+            if (solution := call.solutions.get(fixpoint.group))
+        }
+        return cls(given, tables, rows, solutions, call.semantics, call.options, inputs.float_type)
 
     def unpacked(self, compiled: Compiled, device: torch.device) -> Call:
         call = Call(compiled.declarations, self.given, compiled.shared, self.semantics, self.options)
@@ -77,4 +87,10 @@ class PackedCall:
                 grounding = inputs.groundings[original.name]
                 network = Network(original, grounding, sizes, inputs, ByValue(), call.snapshot)
                 network.computed, network.values, call.networks[symbol] = computed, values, network
+        for fixpoint in compiled.job.fixpoints:
+            if fixpoint.first.name in self.solutions:
+                solution, tables = self.solutions[fixpoint.first.name]
+                call.store_solution(
+                    fixpoint.group, replace(solution, tables=dict(zip(fixpoint.bodies, tables, strict=True)))
+                )
         return call

@@ -14,6 +14,7 @@ from nesy.logic.symbols import Sort, Symbol
 from nesy.planner.situation import Form, holds_floats, most_rows
 from nesy.runtime import sparse, tables
 from nesy.runtime.call import Call
+from nesy.runtime.deriving import derive_crisp
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
@@ -48,6 +49,7 @@ def prepare(call: Call, job: Job) -> None:
         call.store(symbol, _table(call, symbol))
     if networks:
         _run_networks(call, job, networks)
+    derive_crisp(call, job)
 
 
 def networks_of(call: Call, job: Job) -> dict[Symbol, int]:
@@ -121,6 +123,7 @@ def _run_networks(call: Call, job: Job, given: Mapping[Symbol, int]) -> None:
         _compute(call, symbol, given[symbol], None)
     for at in range(len(demands.rounds)):
         symbols, batch = job.rows(demands, at, call.faulty.intersection(job.symbols))
+        derive_crisp(call, job, (*batch.symbols, *symbols))
         found: dict[Symbol, list[tuple[Tensor, ...]]] = {}
         program = call.program(batch)
         for symbol, members, section in zip(

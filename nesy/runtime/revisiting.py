@@ -57,7 +57,7 @@ def _is_borrowed(call: Call, symbol: Symbol) -> bool:
 
 def _gives_again(call: Call, axioms: Job, outputs: Sequence[Tensor], evaluate: Evaluate) -> bool:
     again, roundings = copy(call), CPU_ROUNDINGS if call.on_cpu else DEVICE_ROUNDINGS
-    again.saturated = call.snapshot.saturated
+    again.saturated, again.tables, again.solutions = call.snapshot.saturated, dict(call.tables), {}
     with torch.no_grad():
         return all(
             torch.allclose(new.to(old), old, roundings * torch.finfo(old.dtype).eps, 0, equal_nan=True)

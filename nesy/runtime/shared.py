@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from copy import copy
-from functools import cache
+from functools import cache, partial
 
 from torch import Tensor
 
@@ -13,6 +13,7 @@ from nesy.logic.tree import Atom
 from nesy.normal.nodes import Output, Rows
 from nesy.normal.normalizer import Normalizer
 from nesy.runtime.batches import Batch
+from nesy.runtime.fixpoints import Fixpoint
 from nesy.runtime.tables import Table
 from nesy.semantics import Semantics
 
@@ -24,6 +25,7 @@ class Shared:
         self.relations: dict[Symbol, tuple[Hashable, Tensor, Table]] = {}  # the latest rows, and their table
         self.arguments = cache(self._arguments)
         self.faults = cache(self._faults)
+        self.fixpoint = cache(partial(Fixpoint, lifter=self.lifter))
         self._marks: dict[Symbol, Symbol] = {}
         self._normalizers: dict[Hashable, Normalizer] = {}
         self._latest: tuple[Hashable, Semantics, tuple[Semantics, Normalizer]] | None = None

@@ -41,7 +41,7 @@ SEMANTICS = [
     *zoo.SUBCLASSES,
 ]
 FORMULAS = int(os.environ.get("NESY_FORMULAS", 2400))
-FORMS = {"total", "if", "soft", "learned count", "shield"}
+FORMS = {"total", "if", "soft", "learned count", "shield", "recursion"}
 AXIOMS = 2
 SEEDS = range(FORMULAS // AXIOMS)
 FIRST_ENTRY = re.compile(r"\{[^{}:]*: [^,]*, ")  # of a function's table
@@ -70,7 +70,7 @@ class Trial:
         dtype = random.choice((torch.float64, torch.float32))
         spoiled = random.choice(("nothing", "nothing", "unread", "unread", "unread", "read", "table"))
         validate = spoiled in ("read", "table") or (not costs.never_wait and random.randrange(4) < 3)
-        forms = random.choice(((), FORMS, FORMS))
+        forms = random.choice(((), FORMS, FORMS)) and FORMS - (set() if meaning.t_norm else {"recursion"})
         text = random_knowledge(random, axioms, depth=random.choice((1, 1, 2)), forms=forms)
         kb = nesy.parse(FIRST_ENTRY.sub("{", text) if spoiled == "table" else text)
         case = random_groundings(kb, random, extreme=random.randrange(3) == 2)

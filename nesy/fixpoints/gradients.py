@@ -1,0 +1,115 @@
+"""The gradient of a fixed point, along the best derivations alone.
+
+Each derived value x is the conjunction of two others, so dx = J dx + (what the givens add), and J is
+triangular. Backward solves that one sparse system, in memory that does not depend on the rounds.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nesy.fixpoints.cells import Cells
+
+Conjunction = Callable[[Tensor, Tensor], Tensor]
+
+
+class Trace:
+    """The derived cells. Before them stand the crisp cells, and then those that `given` has values for."""
+
+    def __init__(self, cells: Cells, crisp: int, given: Tensor, conjunction: Conjunction) -> None:
+        self.crisp, self.start, self.conjunction = crisp, crisp + len(given), conjunction
+        derived = slice(self.start, cells.count)
+        self.true, self.values, self.time = (
+            float(cells.true),
+            cells.values[derived].copy(),
+            cells.time[derived].copy(),
+        )
+        self.premises = torch.from_numpy(np.stack([cells.first[derived], cells.second[derived]])).to(
+            given.device
+        )
+
+    def operands(self, given: Tensor, derived: Tensor) -> Tensor:
+        """[2, derived cell]"""
+        values = torch.cat([given.new_full((self.crisp,), self.true), given, derived])
+        return values.index_select(0, self.premises.flatten()).view(2, -1)
+
+    def step(self, operands: Tensor) -> Tensor:
+        """A crisp operand takes no share of the gradient, as it would where a minimum ties."""
+        (a, b), (crisp_a, crisp_b) = operands, self.premises < self.crisp
+        return torch.where(crisp_b, a, torch.where(crisp_a, b, self.conjunction(a, b)))
+
+    @cached_property
+    def order(self) -> Any:
+        """A premise is better than what it derives, or as good and older."""
+        return np.lexsort((self.time, -self.values))
+
+    def solve(self, slopes: Tensor, right: Tensor, transposed: bool) -> Tensor:
+        from scipy.sparse import csr_array, eye_array
+        from scipy.sparse.linalg import spsolve_triangular
+
+        order, premises, size = self.order, self.premises.numpy(force=True) - self.start, len(right)
+        if not (inner := premises >= 0).any():
+            return right.clone()
+        rank = np.empty(size, np.int32)
+        rank[order] = np.arange(size)
+        places = rank[inner.nonzero()[1]], rank[premises[inner]]
+        links = csr_array((slopes.numpy(force=True)[inner].astype(float), places), shape=(size, size))
+        matrix = (eye_array(size, format="csr") - (links.T if transposed else links)).tocsr()
+        wanted = right.numpy(force=True)[order].astype(float)
+        solved = spsolve_triangular(
+            matrix, wanted, lower=not transposed, unit_diagonal=True, overwrite_A=True
+        )
+        return torch.from_numpy(solved[rank]).to(right.dtype).to(right.device)
+
+
+class _Solved(torch.autograd.Function):
+    """(I − J)⁻¹ right, or the same with J transposed. `slopes` are J's entries, two in each row."""
+
+    @staticmethod
+    def forward(ctx: Any, trace: Trace, slopes: Tensor, right: Tensor, transposed: bool) -> Tensor:
+        ctx.trace, ctx.transposed = trace, transposed
+        solved = trace.solve(slopes, right, transposed)
+        ctx.save_for_backward(slopes, solved)
+        return solved
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor, None]:
+        trace, (slopes, solved) = ctx.trace, ctx.saved_tensors
+        back = _Solved.apply(trace, slopes, grad, not ctx.transposed)
+        by_row, by_column = (solved, back) if ctx.transposed else (back, solved)
+        return None, by_row * torch.cat([grad.new_zeros(trace.start), by_column])[trace.premises], back, None
+
+
+class _Derived(torch.autograd.Function):
+    """`stepped` has the same values as the result, and leads to the semantics' own weights."""
+
+    @staticmethod
+    def forward(ctx: Any, trace: Trace, given: Tensor, stepped: Tensor) -> Tensor:
+        derived = torch.tensor(trace.values, device=given.device)
+        ctx.trace = trace
+        ctx.save_for_backward(given, derived)
+        return derived
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:
+        trace, again = ctx.trace, torch.is_grad_enabled()
+        operands = trace.operands(*ctx.saved_tensors).requires_grad_()
+        with torch.enable_grad():
+            (slopes,) = torch.autograd.grad(trace.step(operands).sum(), operands, create_graph=again)
+        flows = _Solved.apply(trace, slopes, grad, True)
+        shares = grad.new_zeros(trace.start + len(grad))
+        shares = shares.index_add(0, trace.premises.flatten(), (slopes * flows).flatten())
+        return None, shares[trace.crisp : trace.start], flows
+
+
+def derived_values(cells: Cells, crisp: int, given: Tensor, conjunction: Conjunction) -> Tensor:
+    """The values of the cells after the givens, with their gradients if the search was traced."""
+    if not cells.traced:
+        return torch.tensor(cells.values[crisp + len(given) : cells.count], device=given.device)
+    trace = Trace(cells, crisp, given, conjunction)
+    operands = trace.operands(given.detach(), torch.from_numpy(trace.values).to(given.device))
+    return _Derived.apply(trace, given, trace.step(operands))
