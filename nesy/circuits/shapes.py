@@ -6,6 +6,8 @@ Leaves are logarithms, [leaf, instance], with a leaf for each face of each varia
 import math
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -18,9 +20,12 @@ from nesy.circuits.circuit import Circuit
 from nesy.circuits.compiling import compile_circuit
 from nesy.circuits.ground import Ground
 from nesy.circuits.limits import Budget, Exhausted
+from nesy.circuits.solving import Solver
 
 KEPT_GATES = 1 << 20  # of all the shapes that a store keeps
 SHARE_WITH_INPUTS = 0.25  # of the time, for one circuit that serves all data
+SHARE_BEFORE_SOLVING, SHARE_PER_INSTANCE, SHARE_WHILE_STUCK = 0.03, 0.0005, 0.4  # for a circuit in `best`
+PATIENCE_SECONDS = 1.0  # after which the solver counts as stuck
 
 World = tuple[Tensor, Tensor]  # per instance whether it has one; [leaf, instance], which leaves hold in it
 
@@ -70,6 +75,7 @@ class Shape:
         self.circuits: dict[bool, Circuit] = {}  # by whether it has joints
         self._refused: dict[bool, tuple[float, int, str]] = {}  # the seconds, the memory, and the reason
         self._cases: dict[tuple[int, ...], tuple[Shape, list[int]]] = {}
+        self._solver: Solver | None = None
 
     def circuit(self, budget: Budget, joints: bool = False) -> Circuit:
         if joints not in self.circuits:
@@ -129,11 +135,27 @@ class Shape:
         return self.by_cases(leaves, leaves.clone(), lambda s, x: s.log_marginals(x, budget, memory))
 
     def best(self, leaves: Tensor, budget: Budget, memory: int) -> World:
-        """Each variable's largest leaf must be 0. One with no leaf marked is free to show that face."""
+        """Each variable's largest leaf must be 0. One with no leaf marked is free to show that face.
+
+        A circuit is far quicker for each instance, so it gets a short try before the solver, and a longer
+        one while the solver is stuck."""
+        share = min(SHARE_BEFORE_SOLVING + SHARE_PER_INSTANCE * leaves.shape[1], SHARE_WHILE_STUCK)
+        with suppress(Exhausted):
+            circuit = self.circuit(replace(budget, seconds=budget.seconds * share))
+            return passes.best_world(circuit, leaves, memory)
+        self._solver = self._solver or Solver(self.ground, Budget(budget.memory, budget.seconds))
+        with self._solver.searching(leaves, budget) as search:
+            if not search.ends(PATIENCE_SECONDS):
+                longer = Budget(budget.memory, budget.seconds * SHARE_WHILE_STUCK)
+                with suppress(Exhausted):
+                    return self._counted_best(leaves, longer, memory)
+            return search.world()
+
+    def _counted_best(self, leaves: Tensor, budget: Budget, memory: int) -> World:
         if circuit := self.whole(budget):
             return passes.best_world(circuit, leaves, memory)
         unmarked = torch.zeros_like(leaves, dtype=torch.bool)
-        return self.by_cases(leaves, unmarked, lambda shape, x: shape.best(x, budget, memory))
+        return self.by_cases(leaves, unmarked, lambda shape, x: shape._counted_best(x, budget, memory))
 
     def sample(self, leaves: Tensor, budget: Budget, memory: int, noise: Callable[[Tensor], Tensor]) -> World:
         """A variable with no leaf marked is free to be drawn by its own chances."""
