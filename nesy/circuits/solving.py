@@ -78,7 +78,8 @@ class Solver:
         plain, columns, barred = self._plain, self._columns, costs == math.inf
         lows, tops = np.zeros_like(self._tops), self._tops.copy()
         tops[columns[barred & plain]], lows[columns[barred & ~plain]] = 0, 1
-        prices = np.bincount(columns, np.where(barred, 0, np.where(plain, costs, -costs)), len(tops))
+        signed = np.where(barred, 0, np.where(plain, costs, -costs))
+        prices = np.bincount(columns, signed, len(tops)).astype(float)
         highs = highspy.Highs()
         for option in (*OPTIONS.items(), ("time_limit", max(budget.left, 0.0))):
             highs.setOptionValue(*option)

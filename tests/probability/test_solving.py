@@ -111,7 +111,7 @@ def test_random_theories_against_the_oracle(solver):
     for seed in range(TRIALS):
         random = Random(seed)
         with suppress(Unstable, Fault):
-            case = small_case(random, random.choice(((), FORMS - {"recursion"})))
+            case = small_case(random, random.choice(((), FORMS)))
             oracle, exact = oracle_of(case, Probabilistic()), None
             with suppress(Contradiction):
                 exact = Posterior(oracle)
