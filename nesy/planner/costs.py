@@ -11,7 +11,7 @@ from nesy.planner.context import Context
 from nesy.planner.frames import Frame
 
 MATMUL_SPEEDUP = 32
-CRISP = 0.25  # a mask has no backward, and a byte a cell
+CRISP = 0.1  # a mask has no backward, and a byte a cell
 GATHERED, SEARCHED = 4, 30  # a cell that is read by its position, or by a search for its tuple
 ROWS_PER_MEMBER = 4  # a guess at a sparse relation's size
 BYTES_PER_CELL = 6  # a float32, and a share of the gradients and temporaries that live beside it

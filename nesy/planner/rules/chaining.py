@@ -66,7 +66,9 @@ def _chained(goal: Goal, conjunct: Formula, equation: Linear, steps: list[int]) 
         Rule.CHAIN,
         f"partial sums over {named(own)} for {context.shown(conjunct)}",
         work_with(
-            goal, operands, STEP_WEIGHT * expected(batch) * cells * unwieldy + calls(context, 2 * len(steps))
+            goal,
+            operands,
+            STEP_WEIGHT * expected(batch) * cells * unwieldy + calls(context, 24 + 4 * len(steps)),
         ),
         combine,
         cells=most(batch) * cells,

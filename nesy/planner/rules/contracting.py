@@ -78,7 +78,7 @@ def contract(goal: Goal) -> Iterator[Proposal]:
     yield Proposal(
         Rule.CONTRACT,
         f"sum out {named(goal.summed.intersection(goal.axes))}, two factors at a time",
-        work_with(goal, operands, products + calls(goal.context, 1 + len(pairings))),
+        work_with(goal, operands, products + calls(goal.context, 8 + 2 * len(pairings))),
         lambda: _contracted(goal, operands, pairings),
         builds=(*(operand.tensors(goal) for operand in operands), *results),
         details=tuple(pairing.step for pairing in pairings),

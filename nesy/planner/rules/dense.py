@@ -17,7 +17,10 @@ def dense(goal: Goal) -> Iterator[Proposal]:
         return
     over = named(goal.summed.intersection(goal.axes)) or "one tuple"
     where = f" where {context.shown(*goal.conjuncts)}" if goal.conjuncts else ""
-    passes = len(goal.factors) + 1 + bool(goal.conjuncts) + 4 * goal.trailing if goal.factors else CRISP
+    if goal.factors:
+        passes: float = 2 * (len(goal.factors) + bool(goal.conjuncts)) + 1 + 4 * goal.trailing
+    else:  # only a count of a whole mask stays in bytes
+        passes = 1 if goal.remaining(goal.axes) else CRISP
     yield Proposal(
         Rule.DENSE,
         f"{'aggregate' if goal.factors else 'count'} over {over}{where}",

@@ -14,7 +14,7 @@ from nesy.planner.costs import GATHERED, Work, calls
 from nesy.planner.goals import Goal, Proposal
 from nesy.planner.plan import Rule
 
-GROUP_CALLS, WINDOW_CALLS = 12, 6
+GROUP_CALLS, WINDOW_CALLS = 24, 12
 MOST_OFFSETS = 1 << 24
 MOST_BOUNDS = 32  # every pair of them is tried
 

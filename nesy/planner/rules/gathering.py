@@ -20,7 +20,7 @@ MASK_WEIGHT = 3  # a mask and its int64 positions, in tensors
 # and when gathering gives up a matrix product inside.
 CELL_DENSITY, ROW_DENSITY, MATMUL_DENSITY = 0.1, 0.6, 0.02
 ROW_CELLS = 8
-SHRINK_CALLS, GATHER_CALLS, SYMMETRY_CALLS = 2, 4, 48
+SHRINK_CALLS, GATHER_CALLS, SYMMETRY_CALLS = 3, 8, 48
 
 
 def _quantifiers(context: Context, pieces: Sequence[Node]) -> list[Node]:
@@ -50,6 +50,8 @@ def _listing(
     part, fold = goal.over_rows(child, goal.without(*own), times)
     mask = work(context, goal.frame, own)
     per_row = GATHERED * (2 * len(axes) - 1 + 4 * bool(times))
+    if goal.remaining(axes):  # each row's totals are then folded by group
+        per_row += GATHERED * expected(axis for axis in goal.remaining(goal.axes) if axis not in axes)
     cost = mask.own + expected(axes) / 2 + per_row * child.rows.expected + calls(context, more_calls)
     text = f"{text} {named(axes)} with {context.shown(*own)}"
     builds = (tensors(context, goal.frame, own, MASK_WEIGHT),)
@@ -112,9 +114,9 @@ def _by_density(goal: Goal, axes: Sequence[Axis], threshold: float) -> Proposal:
     return Proposal(
         Rule.BRANCH,
         f"the first if under {threshold:.0%} of the {named(axes)} are admitted, otherwise the second",
-        Work(calls(context, 2) + expected(axes) / 8),
+        Work(calls(context, 6) + expected(axes) / 8),
         combine,
-        tuple(replace(branch(goal, axes), density=share) for share in (threshold / 4, (1 + threshold) / 2)),
+        tuple(replace(branch(goal, axes), density=share) for share in (0.6 * threshold, (1 + threshold) / 2)),
         builds=(tensors(context, goal.frame, own, MASK_WEIGHT),),
         shares=(0.5, 0.5),
     )

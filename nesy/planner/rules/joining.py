@@ -25,7 +25,7 @@ from nesy.planner.rules.scanning import comparisons
 from nesy.planner.situation import BYTES_PER_ROW
 
 MOST_CASES = 16
-MATCH_CALLS = 64
+MATCH_CALLS = 160
 MATCH_SHARE = 16  # a listed pair costs about this many cells of a mask
 SLICED_ROWS = 8  # a join that comes in slices may be this many times the longest list
 
@@ -166,7 +166,7 @@ def _matched(goal: Goal, conjunct: Formula, turned: Compare, axes: Sequence[Axis
         "otherwise the second",
         Work(calls(context, MATCH_CALLS) + keys * (SEARCHED + math.log2(keys))),
         lambda few_pairs, many: one_of(goal, build("<=", matches().count, few), fold(few_pairs), many),
-        (joined, replace(branch(goal, axes), may_match=False, density=0.5)),
+        (joined, replace(branch(goal, axes), may_match=False)),
         shares=(1, min(0.5, keys**-0.5)),
     )
 

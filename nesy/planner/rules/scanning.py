@@ -15,7 +15,7 @@ from nesy.planner.plan import Rule
 from nesy.planner.rules.operands import operands_of, work_with
 from nesy.planner.terms import compared
 
-SCAN_CALLS = 30
+SCAN_CALLS = 45
 
 
 def comparisons(goal: Goal) -> Iterator[tuple[Formula, Compare, Axis, Axis]]:
