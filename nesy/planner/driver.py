@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from nesy.collector import collector_paused
 from nesy.kernels.joins import Tuples
 from nesy.logic.symbols import Numeric, Symbol
 from nesy.logic.tree import Atom, Formula, Node, Soft, Term, type_of, walk
@@ -21,6 +22,7 @@ from nesy.planner.search import Choice
 from nesy.planner.situation import Situation
 
 
+@collector_paused()
 def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation) -> Plan:
     """The outputs are in normal form."""
     planner = Planner(normalizer, situation)
