@@ -16,6 +16,7 @@ from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Constant, Formula, Setting
 from nesy.planner.plan import Rule
 from nesy.probability.outputs import evaluate
+from nesy.reporting.derivations import Derivation, recursive_symbol, why
 from nesy.reporting.findings import admitted, counting, findings
 from nesy.reporting.report import Report
 from nesy.runtime.call import Call
@@ -116,6 +117,13 @@ class Result:
         the semantics' own space."""
         self._revisit(self._compiled.query(name).symbols)
         return query(self._call, self._compiled, name, value)
+
+    def why(self, name: str, /, *members: str | int) -> Derivation:
+        """A best derivation of a recursive def at these members: `result.why("path", "a", "d")`."""
+        symbol = recursive_symbol(self._compiled, name)
+        self._revisit(self._compiled.query(name).symbols)
+        with torch.no_grad():
+            return why(self._call, self._compiled, symbol, members)
 
     def report(self, worst: int = 3) -> Report:
         """Per axiom: truth, tuples admitted, share classically true, and its `worst` tuples."""

@@ -34,6 +34,7 @@ class Case:
     semantics: str = "product"
     gpu_sizes: tuple[int, ...] = ()
     networks: bool = False  # each sigmoid table comes from a small network over learned embeddings
+    first_call: bool = False  # each step compiles the theory anew, so that it has kept nothing
 
 
 def logits(*shape: int, wrap: Callable[[Any], Grounding] = nesy.sigmoid) -> Grounding:
@@ -90,7 +91,8 @@ def contenders(case: Case, size: int, device: str = "cpu") -> dict[str, Step]:
     """Each runs forward and backward on the same data, and returns the loss."""
     data, leaves = _data(case, size, device)
     ltn.device = torch.device(device)
-    theory = nesy.parse(case.kb).compile(case.semantics)
+    compiled = partial(nesy.parse(case.kb).compile, case.semantics)
+    theory = compiled()
 
     def step(loss_of: Step) -> Step:
         def run() -> Tensor:
@@ -111,7 +113,7 @@ def contenders(case: Case, size: int, device: str = "cpu") -> dict[str, Step]:
 
         return step(run)
 
-    steps = {"nesy": step(lambda: theory(**data).loss)}
+    steps = {"nesy": step(lambda: (compiled() if case.first_call else theory)(**data).loss)}
     if case.tuples(size) <= BASELINE_TUPLES[device]:
         steps |= {name: baseline(f) for name, f in (("by hand", case.by_hand), ("LTNtorch", case.ltn)) if f}
     return steps

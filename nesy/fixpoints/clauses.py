@@ -154,7 +154,7 @@ class Clauses:
         """For a new relation, which is needed only where the crisp pieces around it hold."""
         self._inner += 1
         around = tuple(piece for piece in outer.pieces if piece.crisp and piece.free <= set(variables))
-        return Clause(outer.owner, atom_over(f"part {self._inner}", variables), variables, around)
+        return Clause(outer.owner, atom_over(f"part{self._inner}", variables), variables, around)
 
     def _best(
         self, outer: Clause, variables: tuple[Var, ...], guard: tuple[Formula, ...], choices: Sequence[Signed]

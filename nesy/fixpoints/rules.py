@@ -108,10 +108,10 @@ class Rules:
         variables, kept = by_name(bundle.free), by_name(bundle.free & needed)
         limits = (self._limits[variable] for variable in variables if variable in self._limits)
         given = Given(variables, kept, tuple(bundle.pieces), (*limits, *bundle.helpers))
-        return self.givens.setdefault(given, atom_over(f"given {len(self.givens) + 1}", kept))
+        return self.givens.setdefault(given, atom_over(f"given{len(self.givens) + 1}", kept))
 
     def _derived(self, body: tuple[Atom, ...], needed: frozenset[Var], test: Formula | None = None) -> Atom:
-        head = atom_over(f"step {len(self.rules) + 1}", by_name(_free(body) & needed))
+        head = atom_over(f"step{len(self.rules) + 1}", by_name(_free(body) & needed))
         self.rules.append(Rule(head, body, test))
         return head
 

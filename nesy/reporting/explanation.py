@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -13,6 +13,7 @@ from nesy.logic.tree import Node
 from nesy.planner.plan import Section
 from nesy.planner.situation import size_bound
 from nesy.recursion import deep_recursion
+from nesy.reporting.fixed_points import FixpointPlan, fixpoint_plan
 from nesy.runtime.assumptions import Assumptions
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
@@ -51,12 +52,13 @@ class Explanation:
     assumed: tuple[str, ...]
     axioms: Mapping[str, Any]  # an `AxiomPlan`, or under `probability` a `TierPlan`
     callables: Mapping[str, tuple[Section, ...]]  # how the rows are listed of those that guards spare some
+    fixpoints: Mapping[str, FixpointPlan] = field(default_factory=dict)  # by the names of a group's defs
 
     @property
     def cost(self) -> float:
         """The expected time, in operations on one cell, without what the callables take."""
         listing = (section for sections in self.callables.values() for section in sections)
-        return sum(each.cost for each in (*listing, *self.axioms.values()))
+        return sum(each.cost for each in (*listing, *self.fixpoints.values(), *self.axioms.values()))
 
     def _lines(self) -> Iterator[tuple[str, str, str]]:
         """Each as its margin, its text, and what kind of text that is."""
@@ -74,10 +76,14 @@ class Explanation:
             yield f"rows of {name}", "", "title"
             lines = [line for section in sections for line in _steps(section)]
             yield from (("" if at else "  plan", line, "text") for at, line in enumerate(lines))
-        for name, plan in self.axioms.items():
+        plans = [(f"def {name}", _fixpoint_parts(plan)) for name, plan in self.fixpoints.items()]
+        for title, parts in (
+            *plans,
+            *((f"axiom {name}", plan.parts()) for name, plan in self.axioms.items()),
+        ):
             yield "", "", "text"
-            yield f"axiom {name}", "", "title"
-            for label, lines, kind in plan.parts():
+            yield title, "", "title"
+            for label, lines, kind in parts:
                 yield from (("" if at else f"  {label}", line, kind) for at, line in enumerate(lines))
 
     def __rich_console__(self, console: Any, options: Any) -> Iterator[Any]:
@@ -111,6 +117,13 @@ def _steps(section: Section) -> list[str]:
         f"{rule:{width}}  {step.text}" + (f"  ({_cells(step.cells)} cells)" if step.cells else "")
         for rule, step in zip(rules, section.steps, strict=True)
     ]
+
+
+def _fixpoint_parts(plan: FixpointPlan) -> Iterator[tuple[str, list[str], str]]:
+    yield "fixed point", [plan.summary], "text"
+    listed = ([text, *(f"  {step}" for step in _steps(section))] for text, section in plan.listings)
+    yield "once", [line for lines in listed for line in lines], "text"
+    yield "each round", list(plan.rules), "text"
 
 
 def _parts(plan: AxiomPlan) -> Iterator[tuple[str, list[str], str]]:
@@ -153,5 +166,9 @@ def explain(call: Call, compiled: Compiled) -> Explanation:
         assumed.append("preds given as truths, not logits")
     sizes = {sort.name: size for sort, size in given.sizes.items()}
     callables = {symbol.name: tuple(sections) for symbol, sections in given.rows.items()}
+    fixpoints = {
+        ", ".join(symbol.name for symbol in each.bodies): fixpoint_plan(call, compiled.job, each, given)
+        for each in compiled.job.fixpoints
+    }
     bounds = {sort.name: size_bound(sort, size) for sort, size in given.sizes.items()}
-    return Explanation(repr(call.semantics), sizes, bounds, tuple(assumed), axioms, callables)
+    return Explanation(repr(call.semantics), sizes, bounds, tuple(assumed), axioms, callables, fixpoints)

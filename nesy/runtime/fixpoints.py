@@ -82,10 +82,6 @@ class Fixpoint:
 
         return visit(body)  # type: ignore[return-value]
 
-    def limitable(self, wanted: Collection[int]) -> Places:
-        """As many of these places as one direction passes on."""
-        return max((tuple(at for at in columns if at in wanted) for _, columns in self.directions), key=len)
-
     @deep_recursion()
     def _procedure(self, places: Places) -> Procedure:
         """For the members that the relations `limits` hold at these places."""

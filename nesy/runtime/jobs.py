@@ -4,6 +4,7 @@ That depends only on the formulas and on the kinds of grounding, so it is worked
 """
 
 from collections.abc import Hashable, Sequence
+from copy import copy
 from functools import cache, cached_property
 from typing import Any
 
@@ -89,6 +90,12 @@ class Job:
         """Its outputs as crisp formulas, for a report."""
         read = classical_reader(self.shared.lifter)
         return Job([Output(each.name, read(each.node), each.label) for each in self.outputs], self.shared)
+
+    def before_last_group(self) -> tuple["Job", Fixpoint]:
+        """For the query of a recursive def: a job that prepares and checks all that the def reads."""
+        job = copy(self)
+        *job.fixpoints, last = self.fixpoints
+        return job, last
 
     @deep_recursion()
     def _demands(self, networks: Networks, decides: bool) -> Demands:
