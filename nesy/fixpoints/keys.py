@@ -5,6 +5,8 @@ The search is in NumPy: it makes many small steps, each of which would cost PyTo
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,9 +63,23 @@ def best_of_each(keys: Array, values: Array) -> Array:
     return np.minimum.reduceat(np.where(values == best, order, len(keys)), starts)
 
 
-class Run(NamedTuple):
+@dataclass
+class Run:
     keys: Array  # ascending
     cells: Array
+
+    @cached_property
+    def _starts(self) -> Array | None:
+        """Where the keys lie close together, a table of each one's first row beats a search."""
+        if not SHORT_RUN < len(self.keys) > self.keys[-1] // 4:
+            return None
+        return np.concatenate([[0], np.bincount(self.keys).cumsum()])
+
+    def rows(self, keys: Array) -> tuple[Array, Array]:
+        """For each key, where its rows begin and end."""
+        if self._starts is None:
+            return self.keys.searchsorted(keys), self.keys.searchsorted(keys, "right")
+        return self._starts.take(keys, mode="clip"), self._starts.take(keys + 1, mode="clip")
 
 
 class Found(NamedTuple):
@@ -103,8 +119,8 @@ class Index:
     def all_of(self, keys: Array) -> list[Found]:
         found = []
         for run in self.runs:
-            first = run.keys.searchsorted(keys)
-            counts = run.keys.searchsorted(keys, "right") - first
+            first, end = run.rows(keys)
+            counts = end - first
             found.append(Found(run.cells, first, counts, int(np.add.reduce(counts))))
         return found
 

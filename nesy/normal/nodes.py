@@ -90,7 +90,8 @@ class Tabulated(Node):
 
 
 class Rows(Node):
-    """An output: a column per term, with a row per tuple that satisfies the conjuncts. A row may repeat."""
+    """An output: a column per term, with a row per tuple that satisfies the conjuncts. A row may repeat.
+    A formula among the terms gives its values."""
 
     variables: tuple[Var, ...]
     conjuncts: tuple[Formula, ...]

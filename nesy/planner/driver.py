@@ -58,7 +58,10 @@ class Planner(Context):
     def section(self, output: Output) -> Section:
         self.steps, self.label, node = [], output.label, output.node
         if isinstance(node, Rows):
-            value, choice = quantifiers.rows(self, self._derive(node))
+            columns: Any = tuple(self._rescope(t) if isinstance(t, Formula) else t for t in node.terms)
+            value, choice = quantifiers.rows(
+                self, self._derive(Rows(node.variables, node.conjuncts, columns))
+            )
             return Section(output.name, tuple(self.steps), value.op, _rows_listed(choice))
         variables, node = (node.variables, node.node) if isinstance(node, Tabulated) else ((), node)
         node = self._derive(self._rescope(node) if isinstance(node, Formula) else node)

@@ -58,7 +58,8 @@ class Explanation:
     def cost(self) -> float:
         """The expected time, in operations on one cell, without what the callables take."""
         listing = (section for sections in self.callables.values() for section in sections)
-        return sum(each.cost for each in (*listing, *self.fixpoints.values(), *self.axioms.values()))
+        parts: list[Any] = [*listing, *self.fixpoints.values(), *self.axioms.values()]
+        return sum(each.cost for each in parts)
 
     def _lines(self) -> Iterator[tuple[str, str, str]]:
         """Each as its margin, its text, and what kind of text that is."""
