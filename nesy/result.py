@@ -54,7 +54,10 @@ class Result:
         if not semantics.logarithmic:
             pairs = zip(outputs, compiled.complemented(call.normalizer), strict=True)
             outputs = [x if complemented else semantics.shortfall(x) for x, complemented in pairs]
-        loss = semantics.loss(outputs, weights) if outputs else torch.zeros((), device=call.inputs.device)
+        if outputs:
+            loss = call.waiting.run(semantics.loss, outputs, weights)
+        else:
+            loss = torch.zeros((), device=call.inputs.device)
         self.loss = in_type(loss, self._dtype)
         for (
             symbol

@@ -70,7 +70,13 @@ class Theory(nn.Module):
 
     @semantics.setter
     def semantics(self, given: str | Semantics) -> None:
-        self._semantics = find_semantics(given)
+        semantics = find_semantics(given)
+        self._modules.pop("_semantics", None)
+        self._semantics = semantics
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """`nn.Module` would take a semantics that is a module past the property."""
+        (object.__setattr__ if name == "semantics" else nn.Module.__setattr__)(self, name, value)
 
     @property
     def costs(self) -> Costs:

@@ -20,11 +20,6 @@ def widest(like: Tensor) -> torch.dtype:
     return torch.float64 if like.is_cpu or has_float64(like.device) else torch.float32
 
 
-def cheap_to_read(tensor: Tensor) -> bool:
-    """Whether Python can look at its values without waiting for a device."""
-    return tensor.is_cpu
-
-
 def in_type(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     """`Tensor.to` takes as long as a small product even when it has nothing to do."""
     return tensor if tensor.dtype is dtype else tensor.to(dtype)

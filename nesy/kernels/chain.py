@@ -12,6 +12,7 @@ from torch.nn.functional import pad
 
 from nesy.kernels.basics import Dims, widest
 from nesy.kernels.rings import SUMS, Ring
+from nesy.kernels.waiting import traced, transforming
 
 TABULATED_CELLS = 1 << 18
 
@@ -134,7 +135,7 @@ class Chain:
         targets = targets.clamp(-1, span if at_most else span + 1)
         cells = [(link.width + (link is not self.links[-1])) * link.size for link in self.links[1:]]
         self._counts = None
-        if (span + 3) * sum(cells) <= TABULATED_CELLS:
+        if (span + 3) * sum(cells) <= TABULATED_CELLS and not (traced() or transforming()):
             sources, counts = _tabulated(self.links, span, target.device)
             rows = targets + 1
             self.sources: Sequence[Tensor] = sources.index_select(0, rows).split_with_sizes(cells, 1)

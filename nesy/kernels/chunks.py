@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from nesy.errors import TooLargeError
+from nesy.kernels.waiting import Untraceable, Waiting, transforming, waiting_now
 
 Axes = tuple[int | None, ...]  # per dim of a tensor: the chunked axis that it lies along, if any
 Steps = Sequence[tuple[int, int]]  # per chunked axis: its size, and that of a chunk
@@ -73,9 +75,10 @@ class _Loop:
     output: Axes
     along: Sequence[Axes]  # of each input: first those that are given whole, then those in slices
     whole: int
+    waiting: Waiting  # backward runs outside the call
 
     def run(self, cuts: Sequence[slice], inputs: Sequence[Any]) -> Tensor:
-        return self.body(*inputs[: self.whole], *_lengths(cuts), *inputs[self.whole :])
+        return self.waiting.run(self.body, *inputs[: self.whole], *_lengths(cuts), *inputs[self.whole :])
 
     def places(self) -> Iterator[tuple[list[slice], tuple[Any, ...]]]:
         """Each chunk with its place in the result."""
@@ -85,7 +88,18 @@ class _Loop:
             part = parts.setdefault(starts, len(parts))
             yield cuts, (part, *(slice(None) if axis is None else cuts[axis] for axis in self.output))
 
-    def empty(self, part: Tensor) -> Tensor:
+    def filled(self, inputs: Inputs, around_first: AbstractContextManager[Any]) -> Tensor:
+        places = self.places()
+        cuts, place = next(places)
+        with around_first:
+            part = self.run(cuts, _sliced(inputs, cuts))
+        result = self._empty(part)
+        result[place] = part
+        for cuts, place in places:
+            result[place] = self.run(cuts, _sliced(inputs, cuts))
+        return result
+
+    def _empty(self, part: Tensor) -> Tensor:
         parts = math.prod(
             -(-size // step) for at, (size, step) in enumerate(self.steps) if at not in self.output
         )
@@ -143,17 +157,14 @@ def in_chunks(body: Callable[..., Tensor], steps: Steps, output: Axes, inputs: I
         return body(*(size for size, _ in steps), *(x for x, _ in inputs))[None]
     function, whole = (body.func, body.args) if isinstance(body, partial) else (body, ())
     given, along = zip(*((x, ()) for x in whole), *inputs, strict=True) if whole or inputs else ((), ())
-    loop, finding, result = _Loop(function, steps, output, along, len(whole)), _Finding(), None
+    loop, finding = _Loop(function, steps, output, along, len(whole), waiting_now()), _Finding()
+    if loop.waiting is Waiting.TRACED:
+        raise Untraceable  # a graph would hold a copy of the body for each chunk
+    if transforming():  # `torch.func` always prepares for a second derivative, which keeps every chunk
+        return loop.filled(list(zip(given, along, strict=True)), nullcontext())
     plain = [(x.detach() if isinstance(x, Tensor) else x, axes) for x, axes in zip(given, along, strict=True)]
     with torch.no_grad():
-        for cuts, place in loop.places():
-            if result is None:
-                with finding:
-                    part = loop.run(cuts, _sliced(plain, cuts))
-                result = loop.empty(part)
-            else:
-                part = loop.run(cuts, _sliced(plain, cuts))
-            result[place] = part
+        result = loop.filled(plain, finding)
     return _Recomputed.apply(loop, result, *given, *finding.found.values())
 
 

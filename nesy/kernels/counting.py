@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import Dims, Number, cheap_to_read, has_float64, widest
+from nesy.kernels.basics import Dims, Number, has_float64, widest
 from nesy.kernels.folds import sum_groups
 from nesy.kernels.rings import SUMS, Summation
+from nesy.kernels.waiting import cheap_to_read
 
 EXACT_IN_SINGLE = 1 << 24
 

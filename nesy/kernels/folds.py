@@ -1,4 +1,7 @@
-"""Sums, norms, maxima and soft maxima that stay right, gradients too, at 0, at −∞ and at large p."""
+"""Sums, norms, maxima and soft maxima that stay right, gradients too, at 0, at −∞ and at large p.
+
+A p or an α that is a tensor may be learned, so it takes a path of plain operations.
+"""
 
 import math
 from functools import reduce
@@ -8,7 +11,9 @@ import torch
 from torch import Tensor
 from torch.overrides import wrap_torch_function
 
-from nesy.kernels.basics import Dims, cheap_to_read, in_type, widest
+from nesy.kernels.basics import Dims, Number, in_type, widest
+from nesy.kernels.functions import Function
+from nesy.kernels.waiting import cheap_to_read, traced
 
 NATIVE_CELLS = 1 << 15  # up to here `vector_norm` is precise, and its one call beats several faster ones
 GPU_NATIVE_CELLS = 1 << 22
@@ -30,19 +35,34 @@ def finite_peak(x: Tensor, dims: Dims) -> Tensor:
     return largest(x.detach(), dims, True, empty=0.0).nan_to_num(neginf=0.0)
 
 
+def scaled(logs: Tensor, factor: Number) -> Tensor:
+    """`logs * factor`, where −∞ adds nothing to the gradient of the factor."""
+    if not isinstance(factor, Tensor):
+        return logs * factor
+    never = logs == -math.inf
+    return (logs.masked_fill(never, 0) * factor.to(logs.dtype)).masked_fill(never, -math.inf)
+
+
+def _root(sums: Tensor, p: Tensor) -> Tensor:
+    zero = sums == 0
+    return (sums.masked_fill(zero, 1) ** (1 / p.to(sums.dtype))).masked_fill(zero, 0)
+
+
 def _plain_norm(x: Tensor, dims: Dims) -> Tensor:
     if dims == (x.ndim - 1,) and x.shape[-1] <= NATIVE_CELLS:
         return torch.linalg.vector_norm(x, 2, dims)
     return (x * x).sum(dims).sqrt_()
 
 
-class _Norm(torch.autograd.Function):
+class _Norm(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, dims: Dims, p: float) -> Tensor:
         tiny = torch.finfo(x.dtype).tiny
         norms = _plain_norm(x, dims) if p == 2 and cheap_to_read(x) else None
         ctx.plain = norms is not None and least(norms) > tiny**0.25
-        if norms is None or not ctx.plain:
+        if traced() and x.dtype is torch.float32 and p <= SAFE_P and widest(x) is torch.float64:
+            norms = x.double().pow(p).sum(dims).pow(1 / p).float()  # one pass, which stores no cell
+        elif norms is None or not ctx.plain:
             scale = largest(x, dims, True).clamp(min=tiny)
             norms = (x / scale).pow_(p).sum(dims).pow_(1 / p).mul_(scale.squeeze(dims))
         ctx.kept, ctx.p = [1 if dim in dims else size for dim, size in enumerate(x.shape)], p
@@ -58,14 +78,17 @@ class _Norm(torch.autograd.Function):
         return (shares if ctx.p == 2 else shares.pow(ctx.p - 1)) * grad.reshape(ctx.kept), None, None
 
 
-def norm(x: Tensor, dims: Dims, p: float) -> Tensor:
+def norm(x: Tensor, dims: Dims, p: Number) -> Tensor:
     """(Σ x^p)^(1/p) for x ≥ 0."""
     if not dims:
         return x
+    if isinstance(p, Tensor):
+        scale = largest(x.detach(), dims, True).clamp(min=torch.finfo(x.dtype).tiny)
+        return _root(((x / scale) ** p.to(x.dtype)).sum(dims), p) * scale.squeeze(dims)
     if p == 1:
         return x.sum(dims)
     native = GPU_NATIVE_CELLS if not cheap_to_read(x) else NATIVE_CELLS if p == 2 else NATIVE_CELLS // 16
-    if x.numel() <= native:
+    if x.numel() <= native and not traced():
         if x.dtype == torch.float32 and len(dims) == x.ndim and cheap_to_read(x):
             total = torch.linalg.vector_norm(x, p)
             if 1e-24 ** (1 / p) < total.item() < math.inf:  # then no term that matters has underflowed
@@ -80,7 +103,7 @@ def _or_one(sums: Tensor) -> Tensor:
     return sums + (sums == 0) if torch.is_grad_enabled() else sums.clamp(min=1)
 
 
-class _LogSumExp(torch.autograd.Function):
+class _LogSumExp(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, dims: Dims, alpha: float) -> Tensor:
         peak = finite_peak(x, dims)
@@ -97,12 +120,15 @@ class _LogSumExp(torch.autograd.Function):
         return weights * scale, None, None
 
 
-def log_sum_exp(x: Tensor, dims: Dims, alpha: float = 1) -> Tensor:
+def log_sum_exp(x: Tensor, dims: Dims, alpha: Number = 1) -> Tensor:
     """(1/α) log Σ exp(α x). Unlike `torch.logsumexp`, a row of −∞ has gradient 0."""
+    if dims and isinstance(alpha, Tensor):
+        peak = finite_peak(x, dims)
+        return scaled(log_sum_exp(scaled(x - peak, alpha), dims), 1 / alpha) + peak.squeeze(dims)
     return _LogSumExp.apply(x, dims, alpha) if dims else x
 
 
-class _LogMeanExp(torch.autograd.Function):
+class _LogMeanExp(Function):
     @staticmethod
     def forward(ctx: Any, alpha: float, *operands: Tensor) -> Tensor:
         ctx.alpha = alpha
@@ -133,8 +159,11 @@ def _weights(alpha: float, operands: tuple[Tensor, ...], peak: Tensor) -> list[T
 
 
 @wrap_torch_function(lambda alpha, *operands: operands)
-def log_mean_exp(alpha: float, *operands: Tensor) -> Tensor:
+def log_mean_exp(alpha: Number, *operands: Tensor) -> Tensor:
     """(1/α) log mean exp(α lᵢ) across tensors that broadcast."""
+    if isinstance(alpha, Tensor):
+        alpha = alpha.reshape(())
+        return scaled(log_mean_exp(1, *(scaled(x, alpha) for x in operands)), 1 / alpha)
     return _LogMeanExp.apply(alpha, *operands) if len(operands) > 1 else operands[0]
 
 
@@ -149,13 +178,18 @@ def largest_groups(x: Tensor, groups: Tensor, size: int, empty: float = -1.0) ->
     return x.new_full((size, *x.shape[1:]), empty).scatter_reduce(0, index, x, "amax")
 
 
-def norm_groups(x: Tensor, groups: Tensor, size: int, p: float) -> Tensor:
+def norm_groups(x: Tensor, groups: Tensor, size: int, p: Number) -> Tensor:
+    if isinstance(p, Tensor):
+        scale = largest_groups(x.detach(), groups, size, torch.finfo(x.dtype).tiny)
+        return (
+            _root(sum_groups((x / scale.index_select(0, groups)) ** p.to(x.dtype), groups, size), p) * scale
+        )
     if p == 1:
         return sum_groups(x, groups, size)
     return _NormGroups.apply(x, groups, size, p)
 
 
-class _NormGroups(torch.autograd.Function):
+class _NormGroups(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, groups: Tensor, size: int, p: float) -> Tensor:
         scale = largest_groups(x, groups, size, torch.finfo(x.dtype).tiny)
@@ -171,16 +205,16 @@ class _NormGroups(torch.autograd.Function):
         return shares.pow(ctx.p - 1) * grad.index_select(0, groups), None, None, None
 
 
-def log_sum_exp_groups(x: Tensor, groups: Tensor, size: int, alpha: float = 1) -> Tensor:
+def log_sum_exp_groups(x: Tensor, groups: Tensor, size: int, alpha: Number = 1) -> Tensor:
     peak = largest_groups(x.detach(), groups, size, -math.inf)
     shifted = x - peak.nan_to_num(neginf=0.0).index_select(0, groups)
     # A group that is not all −∞ sums to at least 1, so the clamp only keeps log(0) out of the gradient.
-    return sum_groups((shifted * alpha).exp(), groups, size).clamp(min=0.5).log() / alpha + peak
+    return sum_groups(scaled(shifted, alpha).exp(), groups, size).clamp(min=0.5).log() / alpha + peak
 
 
 @wrap_torch_function(lambda a, b: (a, b))
 def probabilistic_sum(a: Tensor, b: Tensor) -> Tensor:
     """a + b − ab. Not as 1 − (1 − a)(1 − b), which rounds small truths to 0."""
-    if a.shape == b.shape and a.dtype is b.dtype:
+    if a.shape == b.shape and a.dtype is b.dtype and not traced():
         return torch.lerp(a, a.new_ones(()), b)  # one pass, but slow if it has to broadcast
     return a + (1 - a) * b

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from nesy.kernels.waiting import cheap_to_read
+
 FEW_CELLS = 1024
 
 
@@ -21,7 +23,7 @@ def shrink(x: Tensor, dim: int, kept: Tensor) -> Tensor:
 def pick(table: Tensor, *positions: Tensor) -> Tensor:
     """`table[positions]`, but for many cells as one `index_select`, whose backward is far faster."""
     few = positions[0].numel() <= FEW_CELLS and positions[0].shape == positions[-1].shape
-    if few and table.ndim == len(positions) == 2 and table.is_cpu:
+    if few and table.ndim == len(positions) == 2 and cheap_to_read(table):
         return table[positions]
     flat = flat_position(table.shape[: len(positions)], positions)
     rows = table.flatten(0, len(positions) - 1).index_select(0, flat.flatten())

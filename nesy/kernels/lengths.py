@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nesy.kernels.functions import Function
+
 
 def _by_vectors(grad: Tensor, vectors: Tensor, lengths: Tensor) -> Tensor:
     """The gradient of lengths. PyTorch's own divides by 0 first, which makes the next derivative NaN."""
@@ -12,7 +14,7 @@ def _by_vectors(grad: Tensor, vectors: Tensor, lengths: Tensor) -> Tensor:
     return vectors / lengths.masked_fill(zero, 1)[..., None] * grad.masked_fill(zero, 0)[..., None]
 
 
-class _Length(torch.autograd.Function):
+class _Length(Function):
     @staticmethod
     def forward(ctx: Any, vectors: Tensor) -> Tensor:
         lengths = torch.linalg.vector_norm(vectors, dim=-1)
@@ -24,7 +26,7 @@ class _Length(torch.autograd.Function):
         return _by_vectors(grad, *ctx.saved_tensors)
 
 
-class _Distances(torch.autograd.Function):
+class _Distances(Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
         distances = torch.cdist(a, b, compute_mode="donot_use_mm_for_euclid_dist")

@@ -7,13 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from nesy.kernels.basics import cheap_to_read
 from nesy.kernels.folds import log_sum_exp
+from nesy.kernels.functions import Function
+from nesy.kernels.waiting import cheap_to_read, transforming
 
 UNSURE = 0.99  # below this, 1 − a keeps five digits in float32
+MILD_LOGIT = 9.0  # and up to this, more than three
+FEW_LOGITS = 1 << 15
 
 
-class _Log(torch.autograd.Function):
+class _Log(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, tiny: float) -> Tensor:
         ctx.tiny = tiny
@@ -32,8 +35,47 @@ def log(x: Tensor, source: torch.dtype | None = None) -> Tensor:
 
 
 def sigmoid(logits: Tensor) -> Tensor:
-    """`torch.sigmoid` has gradient 0 once it rounds to 1, which is within float32's precision only."""
-    return logsigmoid(logits).exp() if logits.dtype == torch.float64 else logits.sigmoid()
+    """The gradient of `torch.sigmoid` is a(1 − a), which loses its digits as a nears 1."""
+    if not logits.requires_grad:
+        return logits.sigmoid()
+    if cheap_to_read(logits) and logits.numel():
+        if logits.numel() <= FEW_LOGITS or logits.ndim < 2:
+            if logits.detach().max().item() <= MILD_LOGIT:
+                return logits.sigmoid()
+        else:
+            rows = (logits.detach().amax(-1) > MILD_LOGIT).nonzero(as_tuple=True)
+            if len(rows[0]) * logits.shape[-1] * 8 <= logits.numel() and not transforming():
+                return _MendedSigmoid.apply(logits, rows) if len(rows[0]) else logits.sigmoid()
+    return _Sigmoid.apply(logits)
+
+
+class _Sigmoid(Function):
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor) -> Tensor:
+        truths = logits.sigmoid()
+        ctx.save_for_backward(logits, truths)
+        return truths
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        logits, truths = ctx.saved_tensors
+        return grad * truths * logits.neg().sigmoid_()
+
+
+class _MendedSigmoid(Function):
+    """PyTorch's gradient, plus what rounding took from it in a few `rows`."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, rows: tuple[Tensor, ...]) -> Tensor:
+        truths, ctx.rows = logits.sigmoid(), rows
+        ctx.save_for_backward(truths, (-logits[rows]).sigmoid() - (1 - truths[rows]))
+        return truths
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (truths, lost), rows = ctx.saved_tensors, ctx.rows
+        plain = torch.ops.aten.sigmoid_backward(grad, truths)
+        return plain.index_put_(rows, grad[rows] * truths[rows] * lost, accumulate=True), None
 
 
 def log_sigmoid(logits: Tensor) -> Tensor:
@@ -52,7 +94,7 @@ def softmax_rest(truths: Tensor, columns: Tensor) -> Tensor:
     return truths.scatter(-1, columns.unsqueeze(-1), 0.0).sum(-1)
 
 
-class _SoftmaxComplement(torch.autograd.Function):
+class _SoftmaxComplement(Function):
     @staticmethod
     def forward(ctx: Any, truths: Tensor) -> Tensor:
         winner = truths.sub(0.25).round_()  # 1 above 3/4; float arithmetic beats a boolean mask here

@@ -4,13 +4,15 @@ excluded by a guard or reported before the formula runs."""
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import has_float64, widest
+from nesy.kernels.basics import Number, has_float64, widest
 from nesy.kernels.lengths import length, lengths_between
 from nesy.kernels.products import matmul
 
 
-def scalar(number: float, device: torch.device) -> Tensor:
+def scalar(number: Number, device: torch.device) -> Tensor:
     """Filled on the device: a copy from Python's memory would wait for it."""
+    if isinstance(number, Tensor):  # a param that changes between the steps of a compiled graph
+        return number
     wide = torch.float64 if isinstance(number, float) and has_float64(device) else None
     return torch.full((), number, dtype=wide, device=device)
 

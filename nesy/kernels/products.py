@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from nesy.kernels.basics import widest
+from nesy.kernels.functions import Function
 
 FULL = ("none", "ieee")
 
@@ -24,7 +25,7 @@ def _exact(a: Tensor, b: Tensor) -> Tensor:
     return (a.to(widest(a)) @ b.to(widest(b))).float() if _rounds(a) else a @ b
 
 
-class _Product(torch.autograd.Function):
+class _Product(Function):
     @staticmethod
     def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
         ctx.save_for_backward(a, b)

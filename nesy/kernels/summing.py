@@ -7,9 +7,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import Dims, Number, cheap_to_read, widest
+from nesy.kernels.basics import Dims, Number, widest
 from nesy.kernels.folds import sum_groups
 from nesy.kernels.rings import SUMS, Summation
+from nesy.kernels.waiting import cheap_to_read
 
 
 def _sum_integer_groups(x: Tensor, groups: Tensor, size: int) -> Tensor:

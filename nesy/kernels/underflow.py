@@ -11,16 +11,18 @@ from functools import partial, reduce
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import cheap_to_read, in_type, widest
+from nesy.kernels.basics import Number, in_type, widest
 from nesy.kernels.chunks import in_chunks
-from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp, log_sum_exp_groups
+from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp, log_sum_exp_groups, scaled
 from nesy.kernels.indexing import pick
 from nesy.kernels.literals import log
 from nesy.kernels.products import matmul
 from nesy.kernels.rings import SUMS, Ring, Summation
+from nesy.kernels.waiting import cheap_to_read, waiting_now
 
 MARGIN = 1e8  # of a sum over all that underflow can have taken from it
 REDO_CELLS = 1 << 18
+WHOLE_CELLS = 1 << 25  # products that may exist at once, where no value can be read
 
 
 def _precisions(factors: Sequence[Tensor], tuples: float) -> tuple[torch.dtype, ...]:
@@ -45,34 +47,38 @@ def _float_type(factors: Sequence[Tensor], tuples: float) -> torch.dtype:
     return widest(factors[0]) if wide else torch.float32
 
 
-def norm_of_products(summation: Summation, factors: Sequence[Tensor], p: float) -> Tensor:
+def norm_of_products(summation: Summation, factors: Sequence[Tensor], p: Number) -> Tensor:
     """(Σ Π fᵢ^p)^(1/p), for factors in [0, 1] or boolean."""
     tuples = summation.tuples(factors)
     result = _float_type(factors, tuples)
+    fixed = math.inf if isinstance(p, Tensor) else p
     for dtype in _precisions(factors, tuples):
+        safe = (dtype == torch.float64 and fixed <= SAFE_P) or (fixed == 1 and tuples < 1e12)
+        if not (safe or waiting_now().can_read):
+            break
         distinct = {id(factor): factor for factor in factors}
         lifted = {
             key: f.to(dtype) if f.dtype == torch.bool else in_type(f, dtype) ** p
             for key, f in distinct.items()
         }
         sums = summation(SUMS, [lifted[id(factor)] for factor in factors])
-        if p == 1 and tuples < 1e12:
+        if fixed == 1 and tuples < 1e12:
             return in_type(sums, result)
         floor = _floor(sums, tuples)
         if cheap_to_read(sums) and least(sums) >= floor:
-            return in_type(sums.sqrt() if p == 2 else sums ** (1 / p), result)
-        if (dtype == torch.float64 and p <= SAFE_P) or _trusted(
-            sums, floor, lambda: summation(SUMS, [(f != 0).to(result) for f in factors])
-        ):
+            return in_type(sums.sqrt() if fixed == 2 else sums ** (1 / p), result)
+        if safe or _trusted(sums, floor, lambda: summation(SUMS, [(f != 0).to(result) for f in factors])):
             lost = sums < _floor(sums, 1)
             return torch.where(lost, 0.0, sums.masked_fill(lost, 1.0) ** (1 / p)).to(result)
-    return (summation(LOGS, [log(f.to(dtype)) * p for f in factors]) / p).exp().to(result)
+    return scaled(summation(LOGS, [scaled(log(f.to(dtype)), p) for f in factors]), 1 / p).exp().to(result)
 
 
-def log_of_products(summation: Summation, factors: Sequence[Tensor], alpha: float) -> Tensor:
+def log_of_products(summation: Summation, factors: Sequence[Tensor], alpha: Number) -> Tensor:
     """(1/α) log Σ exp(α Σ lᵢ), for factors that are logarithms or boolean."""
     tuples = summation.tuples(factors)
     result = _float_type(factors, 0)
+    if not waiting_now().can_read:
+        return _in_logs(summation, factors, alpha, result)
     peaks = [
         None if f.dtype == torch.bool else finite_peak(f, summation.summed(at))
         for at, f in enumerate(factors)
@@ -87,22 +93,39 @@ def log_of_products(summation: Summation, factors: Sequence[Tensor], alpha: floa
 
     for dtype in _precisions(factors, tuples):
         lifted = [
-            f.to(dtype) if peak is None else ((in_type(f, dtype) - peak) * alpha).exp()
+            f.to(dtype) if peak is None else scaled(in_type(f, dtype) - peak, alpha).exp()
             for f, peak in zip(factors, peaks, strict=True)
         ]
         sums = summation(SUMS, lifted)
         floor = _floor(sums, tuples)
         none_is_zero = least(sums) >= floor
         if none_is_zero or _trusted(sums, floor, terms):
-            return in_type(
-                torch.add(shift, sums.log() if none_is_zero else log(sums), alpha=1 / alpha), result
-            )
-    logs = [f.to(dtype).log() if f.dtype == torch.bool else f.to(dtype) * alpha for f in factors]
-    return (summation(LOGS, logs) / alpha).to(result)
+            logs = sums.log() if none_is_zero else log(sums)
+            if isinstance(alpha, Tensor):
+                return in_type(shift + scaled(logs, 1 / alpha), result)
+            return in_type(torch.add(shift, logs, alpha=1 / alpha), result)
+    return _in_logs(summation, factors, alpha, result)
+
+
+def _in_logs(summation: Summation, factors: Sequence[Tensor], alpha: Number, result: torch.dtype) -> Tensor:
+    wide = widest(factors[0])
+    logs = [f.to(wide).log() if f.dtype == torch.bool else scaled(f.to(wide), alpha) for f in factors]
+    return scaled(summation(LOGS, logs), 1 / alpha).to(result)
+
+
+def _every_product(a: Tensor, b: Tensor) -> Tensor:
+    def rows(b: Tensor, _: int, a: Tensor) -> Tensor:
+        return log_sum_exp(a.unsqueeze(-2) + b.mT.unsqueeze(-3), (a.ndim,))
+
+    along = (*[None] * (a.ndim - 2), 0, None)
+    steps = [(a.shape[-2], max(1, WHOLE_CELLS // max(b.numel(), 1)))]
+    return in_chunks(partial(rows, b), steps, along, [(a, along)])[0]
 
 
 def _log_matmul(a: Tensor, b: Tensor) -> Tensor:
     """Shifting each operand by its own peak fails where they peak at different indices."""
+    if not waiting_now().can_read:
+        return _every_product(a, b)
     peak_a, peak_b = finite_peak(a, (-1,)), finite_peak(b, (-2,))
     sums = matmul((a - peak_a).exp(), (b - peak_b).exp())
     low = sums < _floor(sums, a.shape[-1])

@@ -10,6 +10,7 @@ from typing import Any
 
 from nesy.kernels.counting import counts
 from nesy.kernels.indexing import flat_position
+from nesy.kernels.waiting import Waiting
 from nesy.logic.tree import Formula, Node, Term, Var, substitute
 from nesy.planner.axes import Axis, Value, most, ordered, sizes
 from nesy.planner.context import Context
@@ -91,7 +92,7 @@ class Goal:
         if not self.splits:
             return False
         return (
-            context.situation.may_wait
+            context.situation.waiting is not Waiting.AVOIDED
             or not self.factors
             or not fits(context, tensors(context, self.frame, self.pieces))
         )

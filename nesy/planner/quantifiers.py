@@ -100,7 +100,7 @@ def _sum(context: Context, node: Total, frame: Frame) -> Value:
 
 def _tally(context: Context, node: Tallied, frame: Frame) -> Value:
     bound, tuples = context.value(node.bound, frame), math.prod(context.size(v.sort) for v in node.variables)
-    known = bound.number or context.situation.may_wait
+    known = bound.number or context.situation.waiting.may_wait
     tally = call(Tally, bound.op if known else tuples, tuples, context.normalizer.logarithmic).named("tally")
     counts_kept = node.bound.value if isinstance(node.bound, Constant) else USUAL_TALLY
     trailing = int(max(0, min(counts_kept, context.tuples(node.variables)))) + 2

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from nesy.kernels.waiting import Waiting
 from nesy.logic.symbols import FLOATS, Sort, Symbol
 from nesy.planner.plan import Rule
 
@@ -37,7 +38,7 @@ class Costs:
     many_variables: int = 12
     cpu_work: float = 2e11  # refused beyond this
     gpu_work: float = 1e13
-    never_wait: bool = False  # plan for a CPU as for a GPU under validate=False
+    as_device: bool = False  # plan and run on a CPU as on a GPU
     prefer: tuple[Rule, ...] = ()  # taken wherever proposed, the first foremost: so tests reach every rule
 
 
@@ -48,7 +49,7 @@ class Situation:
     costs: Costs = Costs()
     memory: int = DEFAULT_MEMORY
     on_cpu: bool = True
-    may_wait: bool = True  # for a device, to learn how many tuples a guard admits
+    waiting: Waiting = Waiting.FREE
     fractional: frozenset[str] = frozenset()  # `Int` params that this call gives a fraction
     params: Mapping[str, int] = field(default_factory=dict)  # bounds on the size of `Int` params in guards
 

@@ -9,6 +9,7 @@ import torch
 
 from nesy.analysis.faults import NO_SUSPECTS
 from nesy.codegen.program import Program
+from nesy.kernels.waiting import waiting_for
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Recursion, Sort, Symbol
 from nesy.planner.situation import DEFAULT_MEMORY, Costs, Form, Situation, size_bound
@@ -51,9 +52,9 @@ class Call:
         self.inputs = Inputs(declarations, given)
         self.shared, self.options = shared, options
         self.semantics, self.normalizer = shared.settled(semantics)
-        self.on_cpu = self.inputs.device is CPU
-        may_wait = options.validate or (self.on_cpu and not options.costs.never_wait)
-        self.checking = Checking(options.validate, may_wait)
+        self.on_cpu = self.inputs.device is CPU and not options.costs.as_device
+        self.waiting = waiting_for(self.on_cpu, options.validate)
+        self.checking = Checking(options.validate, self.waiting)
         self.memory = options.memory or default_memory(self.inputs.device)
         self.tables: dict[Symbol, Table] = {}
         self.saturated = False
@@ -95,7 +96,7 @@ class Call:
             self.options.costs,
             self.memory,
             self.on_cpu,
-            self.checking.may_wait,
+            self.waiting,
             fractional,
             dict(zip(batch.widths, widths, strict=True)),
         )
@@ -109,7 +110,7 @@ class Call:
     def program(self, batch: Batch) -> Program:
         batch = self.shielded(batch)
         given = batch, self.sizes(batch.sorts), [self.tables[symbol].form for symbol in batch.symbols]
-        key = self.normalizer, self.options, self.inputs.device, self._circumstances(*given)
+        key = self.normalizer, self.options, self.inputs.device, self.waiting, self._circumstances(*given)
         if program := batch.programs.get(key):
             return program
         self._check_widths(batch)
@@ -142,7 +143,9 @@ class Call:
         if (self.on_cpu or torch.amp.is_autocast_available(kind)) and torch.is_autocast_enabled(kind):
             with torch.autocast(kind, enabled=False):
                 return self.run_function(function, cells, dtype)
-        return function(cells, inputs.sizes, inputs.params, self.semantics, dtype, inputs.device)
+        return self.waiting.run(
+            function, cells, inputs.sizes, inputs.params, self.semantics, dtype, inputs.device
+        )
 
     def store(self, symbol: Symbol, table: Table) -> None:
         self.tables[symbol] = table

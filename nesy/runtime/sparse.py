@@ -9,6 +9,7 @@ from torch import Tensor
 
 from nesy.kernels.indexing import flat_position
 from nesy.kernels.joins import SparseTable, Tuples
+from nesy.kernels.waiting import Waiting
 from nesy.logic.symbols import Numeric, Symbol
 from nesy.planner.situation import Costs, Form, holds_floats
 from nesy.runtime.inputs import Inputs, wrong
@@ -85,6 +86,6 @@ def from_file(symbol: Symbol, sizes: Sequence[int], inputs: Inputs, dense_cells:
         return at
     values = torch.tensor([symbol.table[key] for key in keys], dtype=dtype, device=device)
     encoding = encoding_of(symbol, None)
-    rows = checked(symbol, encoding, values, inputs, Checking(validate=True, may_wait=True))
+    rows = checked(symbol, encoding, values, inputs, Checking(validate=True, waiting=Waiting.RARE))
     gaps = symbol.kind == "func" and len(keys) < cells
     return spread(rows, at.cells, filler(symbol, encoding), dense=dense, gaps=gaps)

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import cheap_to_read, has_float64, widest
+from nesy.kernels.basics import has_float64, widest
 from nesy.kernels.joins import SparseTable
+from nesy.kernels.waiting import cheap_to_read
 from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.planner.situation import Encoding, Form, holds_floats
 from nesy.runtime.groundings import Wrapper

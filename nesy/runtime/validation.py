@@ -11,6 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from nesy.kernels.waiting import Waiting
 from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.planner.situation import Encoding, Form
 from nesy.runtime.inputs import Inputs
@@ -29,7 +30,11 @@ FINITE = (-sys.float_info.max, sys.float_info.max)
 
 class Checking(NamedTuple):
     validate: bool
-    may_wait: bool  # for the device, to see that a table has no wrong cell
+    waiting: Waiting
+
+    @property
+    def may_wait(self) -> bool:
+        return self.waiting.may_wait
 
 
 def extremes(tensor: Tensor) -> tuple[float, float]:
@@ -84,12 +89,12 @@ def _members(form: Form, tensor: Tensor, low: int, size: int | None, checking: C
 
 def _numbers(form: Form, tensor: Tensor, vectors: bool, checking: Checking) -> Table:
     """A NaN would fail every comparison, and so drop tuples. Without a wait, it is left to do that."""
-    if not checking.may_wait:
+    if checking.waiting is Waiting.AVOIDED:
         return Table(form, tensor)
-    if math.isfinite(total := _total(tensor)):
+    if checking.may_wait and math.isfinite(total := _total(tensor)):
         return Table(form, tensor, seen=(total,))
-    nan, infinite = tensor.isnan(), bool(tensor.isinf().any())
-    if not nan.any():
+    nan, infinite = tensor.isnan(), not checking.may_wait or bool(tensor.isinf().any())
+    if checking.may_wait and not nan.any():
         return Table(form, tensor, infinite=infinite)
     return Table(form, tensor.masked_fill(nan, 0), nan.any(-1) if vectors else nan, tensor, infinite=infinite)
 

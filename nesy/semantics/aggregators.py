@@ -13,24 +13,38 @@ import torch
 from torch import Tensor
 
 from nesy.kernels import folds
-from nesy.kernels.basics import Dims, Number, cheap_to_read, widest
+from nesy.kernels.basics import Dims, Number, widest
 from nesy.kernels.contraction import Contraction
 from nesy.kernels.rings import SUMS, Ring, Summation
 from nesy.kernels.underflow import log_of_products, norm_of_products
+from nesy.kernels.waiting import cheap_to_read, traced, waiting_now
 
 LOG_FALSE = -100.0  # what −∞ reads as in a `forall` and in an axiom
 
 
-def checked_p(p: float, name: str = "p") -> float:
-    if not 1 <= p < math.inf:
-        raise ValueError(f"`{name}` must be a finite number of at least 1, but is {p}")
-    return p
+def checked_p(p: Number, name: str = "p") -> Number:
+    return _checked(p, (p >= 1) & (p < math.inf), name, "of at least 1")
 
 
-def checked_alpha(alpha: float) -> float:
-    if not 0 < alpha < math.inf:
-        raise ValueError(f"`alpha` must be a finite number above 0, but is {alpha}")
-    return alpha
+def checked_alpha(alpha: Number) -> Number:
+    return _checked(alpha, (alpha > 0) & (alpha < math.inf), "alpha", "above 0")
+
+
+def _checked(setting: Number, sound: Any, name: str, bound: str) -> Number:
+    """Where a tensor cannot be read, a wrong one becomes NaN."""
+    if isinstance(setting, Tensor):
+        if setting.numel() != 1:
+            raise ValueError(f"`{name}` must be one number, but has the shape {list(setting.shape)}")
+        if not waiting_now().may_wait:
+            return torch.where(sound, setting, math.nan)
+    if not sound:
+        shown = setting.item() if isinstance(setting, Tensor) else setting
+        raise ValueError(f"`{name}` must be a finite number {bound}, but is {shown}")
+    return setting
+
+
+def _as_scalar(setting: Number) -> Number:
+    return setting.reshape(()) if isinstance(setting, Tensor) else setting
 
 
 class Aggregator:
@@ -88,18 +102,18 @@ def _per_count(count: Number, function: Callable[[Any], Any], like: Tensor) -> N
     """`function` of a count, with 1 standing for a count of 0."""
     if isinstance(count, Tensor):
         return function(count.clamp(min=1)).to(like.dtype)
-    return function(max(count, 1))
+    return function(float(max(count, 1)))
 
 
 @dataclass
 class PowerMean(Aggregator):
     """(mean aᵢ^p)^(1/p). Totals are p-norms, which cannot underflow as sums of powers do."""
 
-    p: float
+    p: Number
     neutral = False
 
     def __post_init__(self) -> None:
-        checked_p(self.p)
+        self.p = _as_scalar(checked_p(self.p))
 
     def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
         return self.fold(truths if mask is None else truths * mask, dims)
@@ -117,12 +131,14 @@ class PowerMean(Aggregator):
         return totals * times ** (1 / self.p)
 
     def mean(self, totals: Tensor, count: Number) -> Tensor:
-        if self.p == 1:
+        if isinstance(self.p, Tensor) or self.p == 1:
             totals = totals * (totals != 0)  # a power mean of zeros has gradient 0 at every p
         return self.partial_mean(totals, count)
 
     def partial_mean(self, totals: Tensor, count: Number) -> Tensor:
         means = totals * _per_count(count, lambda n: n ** (-1 / self.p), totals)
+        if traced():
+            return means - (means.detach() - 1).clamp(min=0)
         if means.ndim or not cheap_to_read(means) or means.item() > 1:
             means.detach().clamp_(max=1)  # rounding may pass 1; a clamp in the graph would cut the gradient
         return means
@@ -182,11 +198,11 @@ class Minimum(Maximum):
 class LogMeanExp(Aggregator):
     """(1/α) log mean exp(α lᵢ), on logarithms of truths."""
 
-    alpha: float
+    alpha: Number
     neutral = False
 
     def __post_init__(self) -> None:
-        checked_alpha(self.alpha)
+        self.alpha = _as_scalar(checked_alpha(self.alpha))
 
     def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
         return self.fold(truths if mask is None else torch.where(mask, truths, -math.inf), dims)
@@ -202,7 +218,7 @@ class LogMeanExp(Aggregator):
 
     def _log(self, times: Number) -> Number:
         if isinstance(times, Tensor):
-            return times.log() / self.alpha
+            return folds.scaled(times.log(), 1 / self.alpha)
         return math.log(times) / self.alpha if times else -math.inf
 
     def repeat(self, totals: Tensor, times: Number) -> Tensor:

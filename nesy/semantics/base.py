@@ -5,13 +5,16 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nesy.errors import did_you_mean
-from nesy.kernels.basics import cheap_to_read
+from nesy.kernels.basics import Number
+from nesy.kernels.numbers import nonzero, scalar
+from nesy.kernels.waiting import cheap_to_read, traced
 from nesy.semantics.aggregators import Aggregator, Maximum, Minimum, PowerMean, PowerMeanError, checked_p
 from nesy.semantics.implications import IMPLICATIONS, RESIDUAL_ONLY
 from nesy.semantics.laws import PLANNER_LAWS, T_NORM_LAWS, Law
+from nesy.semantics.modules import allow_learned, start_module
 
 Method = TypeVar("Method", bound=Callable[..., Tensor])
 
@@ -57,9 +60,9 @@ class Semantics:
     false: ClassVar[float] = 0.0
 
     # Defaults at class level, so that a subclass may change them, or leave out `super().__init__()`.
-    p_forall: float = 2
-    p_exists: float = 2
-    p_sat: float = 2
+    p_forall: Number = 2
+    p_exists: Number = 2
+    p_sat: Number = 2
     _implication: str | None = None
     _forall: str | Aggregator = "pmean"
     _exists: str | Aggregator = "pmean"
@@ -67,13 +70,14 @@ class Semantics:
     def __init__(
         self,
         *,
-        p_forall: float | None = None,
-        p_exists: float | None = None,
-        p_sat: float | None = None,
+        p_forall: Number | None = None,
+        p_exists: Number | None = None,
+        p_sat: Number | None = None,
         implication: str | None = None,
         forall: str | Aggregator | None = None,
         exists: str | Aggregator | None = None,
     ) -> None:
+        start_module(self)
         for name, p in (("p_forall", p_forall), ("p_exists", p_exists), ("p_sat", p_sat)):
             setattr(self, name, checked_p(getattr(self, name) if p is None else p, name))
         if implication is not None:
@@ -103,6 +107,8 @@ class Semantics:
         return new
 
     def __init_subclass__(cls) -> None:
+        if issubclass(cls, nn.Module):
+            allow_learned(cls, ("p_forall", "p_exists", "p_sat", "_forall", "_exists"))
         if "laws" in vars(cls):
             cls.laws = frozenset(map(Law, cls.laws))
         elif any(getattr(cls, name) is not getattr(_declarer(cls), name) for name in OPERATORS):
@@ -147,7 +153,7 @@ class Semantics:
         """How far a value is from true."""
         return 1 - value
 
-    def loss(self, shortfalls: list[Tensor], weights: Sequence[float]) -> Tensor:
+    def loss(self, shortfalls: list[Tensor], weights: Sequence[Number]) -> Tensor:
         """One number from the shortfalls and weights of the axioms."""
         return self._weighted(PowerMean(self.p_sat), shortfalls, weights)
 
@@ -155,17 +161,15 @@ class Semantics:
         return 1 - loss
 
     @staticmethod
-    def _weighted(mean: Aggregator, scalars: list[Tensor], weights: Sequence[float]) -> Tensor:
-        alone = len(scalars) == 1 and weights[0] and cheap_to_read(scalars[0])
+    def _weighted(mean: Aggregator, scalars: list[Tensor], weights: Sequence[Number]) -> Tensor:
+        alone = len(scalars) == 1 and cheap_to_read(scalars[0]) and weights[0]
         if alone and 0 < abs(scalars[0].item()) < math.inf:  # at 0 and −∞ the mean changes its gradient
             return scalars[0]
         values = torch.stack(scalars)
         if set(weights) == {1}:
             return mean.mean(mean.total(values, (0,)), len(weights))
         values = mean.lift(values)
-        whole = sum(weights) or 1
-        shares = torch.tensor([weight / whole for weight in weights], dtype=values.dtype)
-        return mean.mean(mean.fold(mean.repeat(values, shares.to(values.device, non_blocking=True)), (0,)), 1)
+        return mean.mean(mean.fold(mean.repeat(values, _shares(weights, values)), (0,)), 1)
 
     @property
     def standard_negation(self) -> bool:
@@ -187,13 +191,25 @@ class Semantics:
         given = {"implication": self._implication, "forall": self._forall, "exists": self._exists}
         swaps = {name: value for name, value in given.items() if value != getattr(type(self), f"_{name}")}
         public = {name: value for name, value in vars(self).items() if name != "laws" and name[0] != "_"}
+        if isinstance(self, nn.Module):
+            del public["training"]
         return public | swaps
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.settings().items())})"
 
 
-def _power(aggregator: str | Aggregator, p: float) -> float | None:
+def _shares(weights: Sequence[Number], like: Tensor) -> Tensor:
+    """In a compiled graph, a weight that changes from step to step is a tensor."""
+    if traced() and any(isinstance(weight, Tensor) for weight in weights):
+        given = torch.stack([scalar(weight + 0.0, like.device) for weight in weights])
+        return (given / nonzero(given.sum())).to(like.dtype)
+    whole = sum(weights) or 1
+    shares = torch.tensor([weight / whole for weight in weights], dtype=like.dtype)
+    return shares.to(like.device, non_blocking=True)
+
+
+def _power(aggregator: str | Aggregator, p: Number) -> Number | None:
     """The p of the power mean that a named aggregator is."""
     if isinstance(aggregator, Aggregator):
         return None

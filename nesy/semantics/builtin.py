@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from nesy.kernels.basics import Number
 from nesy.kernels.folds import log_mean_exp, probabilistic_sum
 from nesy.semantics.aggregators import Aggregator, LogMeanExp, MeanOfLogs, checked_alpha
 from nesy.semantics.base import Semantics, inlined
 from nesy.semantics.laws import T_NORM_LAWS, Law
+from nesy.semantics.modules import start_module
 
 
 class Product(Semantics):
@@ -71,7 +73,8 @@ class Log(Semantics):
     true = 0.0
     false = -math.inf
 
-    def __init__(self, *, alpha: float = 2) -> None:
+    def __init__(self, *, alpha: Number = 2) -> None:
+        start_module(self)
         self.alpha = checked_alpha(alpha)
 
     @inlined
@@ -95,7 +98,7 @@ class Log(Semantics):
     def shortfall(self, value: Tensor) -> Tensor:
         return -value
 
-    def loss(self, logs: list[Tensor], weights: Sequence[float]) -> Tensor:
+    def loss(self, logs: list[Tensor], weights: Sequence[Number]) -> Tensor:
         return -self._weighted(MeanOfLogs(), logs, weights)
 
     def sat(self, loss: Tensor) -> Tensor:

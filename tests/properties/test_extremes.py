@@ -58,19 +58,30 @@ def case_of(formula, tables):
 
 @pytest.mark.parametrize("tables", TABLES)
 @pytest.mark.parametrize("formula", FORMULAS)
-def test_values_and_gradients(formula, tables, request):
-    if tables == "wide logits" and formula in ("transitivity", "guarded path", "sum"):
-        reason = "the float32 sigmoid loses its gradient as it rounds to 1"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_values_and_gradients(formula, tables):
     case = case_of(formula, tables)
     for semantics, meaning in SEMANTICS:
-        for costs in ("usual", "eager"):
+        for costs in ("usual", "eager", "device"):
             theory = case.kb.compile(semantics)
             theory.costs = COSTS[costs]
             try:
                 assert_agrees(theory, case, meaning, torch.float32)
             except AssertionError as error:
                 raise AssertionError(f"under {semantics!r}, with {costs} costs") from error
+
+
+@pytest.mark.parametrize("sure_rows", [1, 300])
+def test_a_large_table_keeps_the_gradient_of_sure_logits(sure_rows):
+    logits = torch.randn(300, 200)
+    logits[:sure_rows, 7] = torch.linspace(16, 40, sure_rows)
+    theory = nesy.parse("sort A sort B pred e(A, B) axiom a: exists x in A, y in B: e(x, y)").compile()
+    found = []
+    for given in (logits.requires_grad_(), logits.double()):
+        (first,) = torch.autograd.grad(theory(e=nesy.sigmoid(given)).loss, given, create_graph=True)
+        found.append(
+            [each[:sure_rows, 7].float() for each in (first, *torch.autograd.grad(first.sum(), given))]
+        )
+    torch.testing.assert_close(*found, rtol=1e-3, atol=0)
 
 
 @pytest.mark.parametrize("costs", ["usual", "eager", "chunks"])

@@ -52,7 +52,7 @@ def test_a_case_whose_count_is_one_number_joins_the_others():
     check(formula, p=[0.2, 0.7], t=[[True], [False]], r=[True, False], n=1)
     formula, costs = (
         "forall i in A, j in B: forall k in D: d(k) or q(i, j) or p(i)",
-        replace(EAGER, never_wait=True),
+        replace(EAGER, as_device=True),
     )
     check(formula, costs=costs, validate=False, d=[0.1, 0.2, 0.3], q=[[0.5], [0.6]], p=[0.1, 0.3])
 

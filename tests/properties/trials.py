@@ -30,7 +30,9 @@ COSTS = {
     "cheapest": replace(EAGER, prefer=()),
     "chunks": replace(EAGER, cpu_chunk=5, cpu_whole=0, cpu_mapped=12, table_share=0),
     "plain chunks": Costs(cpu_chunk=5, cpu_whole=0, cpu_mapped=0, table_share=0),
-    "never waits": replace(EAGER, never_wait=True),
+    "device": replace(EAGER, as_device=True),
+    "device, chunks": replace(EAGER, as_device=True, gpu_chunk=5, table_share=0),
+    "plain device": Costs(as_device=True),
 }
 SEMANTICS = [
     *zoo.BUILT_IN * 3,
@@ -69,7 +71,7 @@ class Trial:
             costs = replace(costs, prefer=tuple(random.sample(CLEVER, len(CLEVER))))
         dtype = random.choice((torch.float64, torch.float32))
         spoiled = random.choice(("nothing", "nothing", "unread", "unread", "unread", "read", "table"))
-        validate = spoiled in ("read", "table") or (not costs.never_wait and random.randrange(4) < 3)
+        validate = spoiled in ("read", "table") or random.randrange(4) < (2 if costs.as_device else 3)
         forms = random.choice(((), FORMS, FORMS)) and FORMS - (set() if meaning.t_norm else {"recursion"})
         text = random_knowledge(random, axioms, depth=random.choice((1, 1, 2)), forms=forms)
         kb = nesy.parse(FIRST_ENTRY.sub("{", text) if spoiled == "table" else text)
@@ -86,7 +88,8 @@ class Trial:
         return cls(case, semantics, meaning, costs, dtype, validate)
 
     def theory(self):
-        theory = self.case.kb.compile(self.semantics, validate=self.validate)
+        memory = 512 if self.costs.gpu_chunk < Costs.gpu_chunk else None
+        theory = self.case.kb.compile(self.semantics, validate=self.validate, memory=memory)
         theory.costs = self.costs
         return theory
 

@@ -29,7 +29,7 @@ def _quantifiers(context: Context, pieces: Sequence[Node]) -> list[Node]:
 
 def _may_list(goal: Goal) -> bool:
     """Whether a shape may depend on data, and there is enough work for that to matter."""
-    allowed = goal.lists or goal.context.situation.may_wait
+    allowed = goal.lists or goal.context.situation.waiting.may_wait
     return allowed and most(goal.axes) + goal.work.nested > goal.context.costs.small
 
 

@@ -139,7 +139,7 @@ def join(goal: Goal) -> Iterator[Proposal]:
 def match(goal: Goal) -> Iterator[Proposal]:
     """Σ over x, y where f(x) = g(y) is a join on that key, if few pairs match."""
     situation = goal.context.situation
-    if goal.may_match and not goal.small and (situation.may_wait or goal.lists):
+    if goal.may_match and not goal.small and (situation.waiting.may_wait or goal.lists):
         for conjunct, turned, *axes in comparisons(goal):
             if turned.operator == "==" and between_integers(turned, situation.fractional):
                 yield _matched(goal, conjunct, turned, axes)
