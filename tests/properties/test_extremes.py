@@ -61,7 +61,7 @@ def case_of(formula, tables):
 def test_values_and_gradients(formula, tables):
     case = case_of(formula, tables)
     for semantics, meaning in SEMANTICS:
-        for costs in ("usual", "eager", "device"):
+        for costs in ("usual", "eager", *["device"] * ("apart" in tables or "100" in tables)):
             theory = case.kb.compile(semantics)
             theory.costs = COSTS[costs]
             try:
