@@ -29,9 +29,13 @@ class Frame:
     axis: dict[Var, Axis] = field(default_factory=dict)
     values: dict[Node, Value] = field(default_factory=dict)
     children: dict[Hashable, Any] = field(default_factory=dict)
+    spans: dict[frozenset[Var], tuple[Axis, ...]] = field(default_factory=dict)
 
     def axes(self, *nodes: Node) -> tuple[Axis, ...]:
-        return ordered(self.axis[variable] for node in nodes for variable in node.free)
+        free = nodes[0].free if len(nodes) == 1 else frozenset().union(*(node.free for node in nodes))
+        if free not in self.spans:
+            self.spans[free] = ordered(self.axis[variable] for variable in free)
+        return self.spans[free]
 
     def changes(self, node: Node) -> bool:
         """Whether the node runs along other axes here than in the parent."""
