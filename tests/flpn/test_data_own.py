@@ -33,6 +33,11 @@ def paths(data, indices):
     return [data.images[index].relative_to(data.root / "images").as_posix() for index in indices]
 
 
+def test_a_list_saved_by_a_spreadsheet_is_read(own, tmp_path):
+    (tmp_path / "unseen.csv").write_text("class\ntiger\n", encoding="utf-8")
+    assert own().seen.tolist() == [True, True, False, False]
+
+
 def test_splits(own):
     data = own(unseen="Tiger\n")
     assert data.class_names == ("zebra", "blue whale", "tiger", "okapi")

@@ -38,7 +38,7 @@ def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
     labels = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
 
     seen = counts > 0
-    if unseen_file := child(root, "unseen.txt"):
+    if unseen_file := child(root, "unseen.txt", "unseen.csv"):
         seen[[classes.find(name, place) for name, place in read_list(unseen_file)]] = False
     if seen.sum() < 2:
         raise FlpnError(
@@ -46,7 +46,7 @@ def read_own(root: Path, table_file: Path, seed: int) -> Dataset:
             f"but there are {seen.sum()}."
         )
 
-    if test_file := child(root, "test_seen.txt"):
+    if test_file := child(root, "test_seen.txt", "test_seen.csv"):
         held_out = _listed_images(test_file, ImageIndex(root, images))
     else:
         held_out = {image for group in images_of for image in _seeded_share(group, seed)}
