@@ -39,7 +39,7 @@ class Fit:
         generator = torch.Generator().manual_seed(seed)
         self.logits: dict[str, Tensor] = {}
         for pred in learned:
-            noise = torch.randn(_shape(pred, groundings.sizes), generator=generator)
+            noise = torch.randn(table_shape(pred, groundings.sizes), generator=generator)
             self.logits[pred.name] = (START_SPREAD * noise).requires_grad_()
         self._starts = {name: logits.detach().clone() for name, logits in self.logits.items()}
         # The loss is a mean over tuples, so in a large table each gradient is far below Adam's usual epsilon.
@@ -74,7 +74,7 @@ class Fit:
         return {name: logits.detach().sigmoid() for name, logits in self.logits.items()}
 
 
-def _shape(pred: Symbol, sizes: Mapping[str, int]) -> list[int]:
+def table_shape(pred: Symbol, sizes: Mapping[str, int]) -> list[int]:
     shape = []
     for sort in pred.arguments:
         if not isinstance(sort, Sort):

@@ -11,6 +11,7 @@ from nesy.cli.fit import fit
 from nesy.cli.fmt import fmt
 from nesy.cli.laws import laws
 from nesy.cli.lsp import lsp
+from nesy.cli.solve import solve
 from nesy.cli.wordnet import wordnet
 
 app = typer.Typer(
@@ -24,6 +25,7 @@ app.command()(fmt)
 app.command()(compile)
 app.command()(eval)
 app.command()(fit)
+app.command()(solve)
 app.command()(laws)
 app.command()(wordnet)
 app.command()(lsp)

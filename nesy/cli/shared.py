@@ -21,7 +21,9 @@ File = Annotated[Path, typer.Argument(metavar="FILE", help="A .kb file, or a bun
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help=".kb files, or folders of them.")]
 SemanticsName = Annotated[
     str,
-    typer.Option("--semantics", metavar="NAME", help="product, log, lukasiewicz, godel, or module:Class."),
+    typer.Option(
+        "--semantics", metavar="NAME", help="product, log, lukasiewicz, godel, probability, or module:Class."
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
@@ -32,6 +34,10 @@ DataPath = Annotated[
     typer.Option(
         "--data", metavar="PATH", help="A JSON, .npz or safetensors file, or a folder of CSV files."
     ),
+]
+Queries = Annotated[
+    list[str] | None,
+    typer.Option("--query", metavar="NAME", help="Show the table of this def or pred. May be repeated."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -66,7 +72,9 @@ def _setting(text: str, semantics: Semantics) -> tuple[str, Any]:
     if not equals or key not in keys:
         remedy = did_you_mean(key, keys) if equals else "Write KEY=VALUE."
         name = type(semantics).__name__
-        raise ValueError(f"`{text}` is no setting of {name}, which has: {', '.join(keys)}. {remedy}")
+        raise ValueError(
+            f"`{text}` is no setting of {name}, which has: {', '.join(keys) or 'none'}. {remedy}"
+        )
     with suppress(ValueError):
         return key, float(value)
     if isinstance(default := getattr(semantics, key, None), int | float):

@@ -170,3 +170,63 @@ def test_the_exit_status_and_the_message(nesy, command, status, words):
     outcome = nesy(*command.split())
     assert outcome[0] == status
     assert words in outcome[1]
+
+
+MAP = """
+sort Land = {north, "far east", south}  sort Colour = {red, blue}
+rel borders(Land, Land) = {(north, "far east"), ("far east", south)}
+func height(Land): Real
+pred has(Land, Colour)  pred rains  pred high(Real)
+def wet(x: Land) = rains and has(x, blue)
+def steep(x: Land) = high(height(x))
+axiom one: forall x in Land: count(c in Colour: has(x, c)) == 1
+axiom proper: forall x, y in Land, c in Colour where borders(x, y): not (has(x, c) and has(y, c))
+"""
+
+
+def test_solve_gives_preds_without_data_an_even_chance(nesy):
+    Path("map.kb").write_text(MAP + "axiom start: has(north, red)")
+    Path("heights.json").write_text('{"height": [1, 2, 3]}')
+    assert nesy("solve", "map.kb") == (
+        0,
+        "has(Land, Colour) holds for 3 of 6\n  north     red\n  far east  blue\n  south     red\n",
+    )
+    best = json.loads(nesy("solve", "map.kb", "--json")[1])
+    assert best == {"best": {"has": [[True, False], [False, True], [True, False]]}}
+    _, output = nesy("solve", "map.kb", "--data", "heights.json", "--json", "--query=wet", "--query=steep")
+    assert json.loads(output) == {
+        "query": {"wet": pytest.approx([0, 0.5, 0]), "steep": pytest.approx([0.5] * 3)}
+    }
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "message"),
+    [
+        (
+            "axiom ends: has(north, red) and has(south, blue)",
+            [],
+            "`proper` at x = north, y = far east, c = red",
+        ),
+        ("", ["--query", "steep"], "func height(Land): Real"),
+        ("", ["--query", "whet"], "Did you mean `wet`?"),
+        ("", ["--query", "high"], "takes a number"),
+        ("def two = 2", ["--query", "two"], "`two` is no formula"),
+        ("sort Pet  pred fed(Pet)  axiom all: forall x in Pet: fed(x)", [], '{"Pet": 10}'),
+    ],
+)
+def test_solve_says_what_is_wrong(nesy, more, options, message):
+    Path("map.kb").write_text(MAP + more)
+    status, output = nesy("solve", "map.kb", *options)
+    assert status == 1 and message in output
+
+
+def test_compile_fit_and_eval_take_probability(nesy):
+    exact = "--semantics", "probability"
+    Path("fed.json").write_text('{"fed": [true, false], "happy": [0.5, 0.25]}')
+    assert "tier" in nesy("compile", "pets.kb", *exact)[1]
+    report = json.loads(nesy("eval", "pets.kb", "--data", "fed.json", "--json", *exact)[1])
+    assert report["sat"] == pytest.approx((0.5 * 0.75) ** 0.5)
+    Path("fed.json").write_text('{"fed": [true, false]}')
+    fitted = json.loads(nesy("fit", "pets.kb", "--data", "fed.json", "--json", "--steps=100", *exact)[1])
+    assert fitted["tables"]["happy"] == pytest.approx([1, 0], abs=0.05)
+    assert "which has: none." in nesy("eval", "pets.kb", "--set", "alpha=2", *exact)[1]
