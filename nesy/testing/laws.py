@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from nesy.kernels.contraction import Contraction
-from nesy.semantics import Law, Semantics, find_semantics
+from nesy.semantics import Law, Probability, Semantics, find_semantics
 from nesy.testing.operators import Truths, lifted
 from nesy.testing.search import Counterexample, refute, search
 from nesy.testing.statements import STATEMENTS
@@ -56,7 +56,7 @@ def check_laws(semantics: str | Semantics | type[Semantics]) -> dict[Law, Verdic
 
 def _counterexamples(law: Law, semantics: Semantics) -> tuple[Counterexample, ...]:
     found = tuple(filter(None, (refute(statement, semantics) for statement in STATEMENTS[law])))
-    if found or law not in SPLITS:
+    if found or law not in SPLITS or isinstance(semantics, Probability):
         return found
     return tuple(
         filter(None, (_refute_contraction(semantics, *SPLITS[law], masked) for masked in (False, True)))

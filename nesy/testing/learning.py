@@ -7,7 +7,7 @@ from torch import Tensor
 
 from nesy.semantics import Semantics, find_semantics
 from nesy.testing.operators import value_of
-from nesy.testing.statements import EXISTS, FORALL, formula
+from nesy.testing.statements import EXISTS, FORALL
 
 OPERATORS = {"and": "a and b", "or": "a or b", "->": "a -> b", "forall": FORALL, "exists": EXISTS}
 MEMBERS = 4
@@ -60,6 +60,6 @@ def _learning(text: str, semantics: Semantics) -> Learning:
 @torch.enable_grad()
 def _slopes(text: str, semantics: Semantics, rows: Tensor) -> tuple[Tensor, Tensor]:
     rows = rows.clone().requires_grad_()
-    values = value_of(formula(text), semantics, {"a": rows[:, :1], "b": rows[:, 1:2], "p": rows})
+    values = value_of(text, semantics, {"a": rows[:, :1], "b": rows[:, 1:2], "p": rows})
     slopes = torch.autograd.grad(values.sum(), rows)[0] if values.requires_grad else torch.zeros_like(rows)
     return values.detach(), slopes.abs()

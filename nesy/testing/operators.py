@@ -3,23 +3,42 @@
 The planner cannot test a law, because it assumes the declared ones.
 """
 
+import re
 from collections.abc import Mapping
-from functools import reduce
+from functools import cache, reduce
 
 import torch
 from torch import Tensor
 
+from nesy.knowledge import parse
 from nesy.logic import tree
 from nesy.logic.tree import And, Atom, Bool, Formula, Implies, Not, Or, Quantifier
-from nesy.semantics import Semantics
+from nesy.semantics import Probability, Semantics
+from nesy.testing.statements import formula
+from nesy.theory import Theory
 
 DIMS = {"x": 1, "y": 2}
 
 Truths = Mapping[str, Tensor]  # by pred: [sample, member], with one column for a proposition
 
 
-def value_of(formula: Formula, semantics: Semantics, truths: Truths) -> Tensor:
+def value_of(text: str, semantics: Semantics, truths: Truths) -> Tensor:
     """One value per sample, in the semantics' own space."""
+    if not isinstance(semantics, Probability):
+        return _by_operators(formula(text), semantics, truths)
+    tables = {name: table if name in "pq" else table[:, 0] for name, table in truths.items()}
+    return _theory(text)(**tables).query("value", value=True)
+
+
+@cache
+def _theory(text: str) -> Theory:
+    """`probability` has no operators on numbers, so it gets the whole formula, for each sample n."""
+    body = re.sub(r"\b[abc]\b", r"\g<0>(n)", text).replace("p(", "p(n, ").replace("q(", "q(n, ")
+    preds = "pred a(N) pred b(N) pred c(N) pred p(N, S) pred q(N, S)"
+    return parse(f"sort N sort S {preds} def value(n: N) = {body}").compile("probability")
+
+
+def _by_operators(written: Formula, semantics: Semantics, truths: Truths) -> Tensor:
     samples = next(iter(truths.values()))
 
     def visit(node: Formula) -> Tensor:
@@ -49,7 +68,7 @@ def value_of(formula: Formula, semantics: Semantics, truths: Truths) -> Tensor:
         mean = aggregator.mean(total, body[0].numel()).view(-1, 1, 1)
         return 1 - mean if aggregator.on_falsity else mean
 
-    return visit(_pushed(formula) if semantics.logarithmic else formula).flatten()
+    return visit(_pushed(written) if semantics.logarithmic else written).flatten()
 
 
 def lifted(semantics: Semantics, truths: Tensor) -> Tensor:

@@ -28,11 +28,9 @@ CONDITIONS: dict[str, Callable[[Truths], Tensor]] = {
 }
 
 REFERENCES: dict[str, Callable[[str, Semantics, Truths], Tensor]] = {
-    "a truth": lambda text, s, truths: value_of(formula(text), s, truths).clamp(s.false, s.true),
-    "its classical truth": lambda text, s, truths: lifted(s, value_of(formula(text), Godel(), truths)),
-    "the same in another order": lambda text, s, truths: value_of(
-        formula(text), s, {"p": truths["p"].roll(1, 1)}
-    ),
+    "a truth": lambda text, s, truths: value_of(text, s, truths).clamp(s.false, s.true),
+    "its classical truth": lambda text, s, truths: lifted(s, value_of(text, Godel(), truths)),
+    "the same in another order": lambda text, s, truths: value_of(text, s, {"p": truths["p"].roll(1, 1)}),
     "the least p": lambda text, s, truths: lifted(s, truths["p"].amin(1)),
     "the greatest p": lambda text, s, truths: lifted(s, truths["p"].amax(1)),
 }
@@ -63,11 +61,11 @@ def _shown(truth: float | list[float]) -> str:
 
 def refute(statement: Statement, semantics: Semantics) -> Counterexample | None:
     reference = REFERENCES.get(statement.right)
-    formulas = [formula(text) for text in (statement.left, statement.right) if text not in REFERENCES]
-    names = sorted({node.symbol.name for node in walk(*formulas) if isinstance(node, Atom)})
+    texts = [text for text in (statement.left, statement.right) if text not in REFERENCES]
+    names = sorted({node.symbol.name for node in walk(*map(formula, texts)) if isinstance(node, Atom)})
 
     def sides(truths: Truths) -> tuple[Tensor, Tensor]:
-        left, *right = (value_of(each, semantics, truths) for each in formulas)
+        left, *right = (value_of(text, semantics, truths) for text in texts)
         return left, reference(statement.left, semantics, truths) if reference else right[0]
 
     return search(str(statement), sides, names, semantics, statement.relation, statement.given)

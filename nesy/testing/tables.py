@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from nesy.semantics import Law, Semantics
+from nesy.semantics import Law, Probability, Semantics
 from nesy.testing.laws import Verdict, find_laws
 from nesy.testing.learning import MEMBERS, OPERATORS, Learning, diagnose
 
@@ -27,8 +27,9 @@ def side_by_side(semantics: Mapping[str, Semantics]) -> Table:
 
 def in_detail(semantics: Semantics, verdicts: Mapping[Law, Verdict]) -> Iterator[RenderableType]:
     yield Text(f"{semantics!r}\n", style="bold")
+    declares = not isinstance(semantics, Probability)  # laws are declared for the planner's rewrites
     for law, verdict in verdicts.items():
-        undeclared = " (not declared)" if verdict.holds and not verdict.declared else ""
+        undeclared = " (not declared)" if declares and verdict.holds and not verdict.declared else ""
         yield Text.assemble(f"{law.value:<30}", _mark(verdict), undeclared)
         for example in verdict.counterexamples:
             yield f"    {example.statement}\n      fails {example.evidence}"
@@ -54,8 +55,8 @@ def _summary(learning: Learning) -> str:
     if learning.vanishes >= 0.01:
         return f"{round(learning.vanishes, 1) or learning.vanishes:.0%} flat"
     if learning.one_operand >= 0.5:
-        return "one operand"
-    return "unbounded" if learning.explodes_at else "all operands"
+        return "to one"
+    return "unbounded" if learning.explodes_at else "to all"
 
 
 def _truths(truths: list[float]) -> str:

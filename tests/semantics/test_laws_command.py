@@ -46,3 +46,11 @@ def test_an_unknown_semantics_is_a_wrong_call(laws):
     status, _, error = laws("--semantics", "prodcut")
     assert status == 2
     assert "Did you mean `product`?" in error
+
+
+def test_probability_is_tested_on_formulas(laws):
+    status, out, _ = laws("--semantics", "probability")
+    assert status == 0
+    assert [line[:30].strip() for line in out.splitlines() if line[30:] == "no"] == ["limits in p and alpha"]
+    assert "excluded middle               yes\n" in out
+    assert "fails at p = [0.5, 0.5]: 0.75 against 0.5" in out
