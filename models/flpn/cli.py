@@ -49,7 +49,9 @@ def train(
     finetune: Annotated[bool | None, flag("--finetune/--freeze", "Train the backbone too, or not.")] = None,
     recipe: Annotated[str | None, option("NAME", "default or paper.")] = None,
     variant: Annotated[str | None, option("NAME", "flpn, log-flpn, flvn or proto-ltn.")] = None,
-    semantics: Annotated[str | None, option("NAME", "product, log, lukasiewicz or godel.")] = None,
+    semantics: Annotated[
+        str | None, option("NAME", "product, log, lukasiewicz, godel or probability.")
+    ] = None,
     kb: Annotated[str | None, option("FILE", "By default the .kb file in DATA, else flpn.kb.")] = None,
     without: Annotated[list[str] | None, option("AXIOM", "Leave this axiom out. May be repeated.")] = None,
     wordnet: Annotated[bool | None, flag("--wordnet", "Derive macroclasses from the class names.")] = None,

@@ -54,7 +54,7 @@ class Config(BaseModel):
         "th_sim": 0.995,
         "th_dis": 0.5,
     }
-    semantics: Literal["product", "log", "lukasiewicz", "godel"] = "product"
+    semantics: Literal["product", "log", "lukasiewicz", "godel", "probability"] = "product"
     p_start: float = Field(2, ge=1)
     p_step: NonNegativeFloat = 0
     p_every: PositiveInt = 4

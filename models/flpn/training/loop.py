@@ -54,6 +54,8 @@ def semantics_at(config: Config, epoch: int) -> nesy.Semantics:
         return nesy.Log(alpha=config.alpha)
     if config.semantics == "godel":
         return nesy.Godel()
+    if config.semantics == "probability":
+        return nesy.Probability()
     stop = max(config.p_start, config.p_stop)
     p = nesy.Schedule(config.p_start, step=config.p_step, every=config.p_every, stop=stop)(epoch)
     kind = nesy.Product if config.semantics == "product" else nesy.Lukasiewicz
