@@ -25,7 +25,7 @@ def complement(a):
 
 
 CONNECTIVES = {
-    "product": (lambda a, b: a * b, lambda a, b: 1 - (1 - a) * (1 - b)),
+    "product": (lambda a, b: a * b, lambda a, b: a + b - a * b),
     "lukasiewicz": (lambda a, b: largest(0, a + b - 1), lambda a, b: smallest(1, a + b)),
     "godel": (smallest, largest),
 }
@@ -46,7 +46,7 @@ def godel(a, b):
 
 
 IMPLICATIONS = {
-    "reichenbach": lambda a, b: 1 - a * (1 - b),
+    "reichenbach": lambda a, b: 1 - a + a * b,
     "goguen": goguen,
     "godel": godel,
     "kleene_dienes": lambda a, b: largest(1 - a, b),

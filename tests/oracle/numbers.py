@@ -87,14 +87,22 @@ def kink(value, *operands):
         for cell, slope in x.slopes.items()
         if not abs(slope) <= CANCELLED * x.bulk.get(cell, 0.0)
     )
-    return Dual(value, dict.fromkeys(cells, math.nan))
+    return Dual(value, dict.fromkeys(cells, math.nan)) + noise(*((x, 1) for x in operands))
+
+
+def noise(*parts):
+    """0, with the bulk of operands whose slopes only rounding lets through. A part is as for `derived`."""
+    bulk = derived(0, *parts).bulk
+    return Dual(0, dict.fromkeys(bulk, 0.0), bulk)
 
 
 def largest(*numbers):
     numbers = [dual(number) for number in numbers]
     best = max(numbers, key=lambda x: x.value)
-    rivals = [x - best for x in numbers if best.value == x.value or best.value - x.value < TIE]
-    return Dual(best.value, best.slopes | kink(0, *rivals).slopes, best.bulk)
+    rivals = [
+        x - best for x in numbers if x is not best and (best.value == x.value or best.value - x.value < TIE)
+    ]
+    return best + kink(0, *rivals)
 
 
 def smallest(*numbers):
@@ -144,7 +152,8 @@ def power_mean(numbers, p, weights=None):
     value = mp.fsum(share * abs(x.value) ** p for x, share in pairs) ** (1 / mp.mpf(p))
     if value < ZERO:
         return kink(value, *(x for x, _ in pairs))
-    return derived(value, *((x, share * abs(x.value / value) ** (p - 1)) for x, share in pairs if x.slopes))
+    mean = derived(value, *((x, share * abs(x.value / value) ** (p - 1)) for x, share in pairs if x.slopes))
+    return mean + noise(*((x, share / max(value, TIE)) for x, share in pairs if not x.value))
 
 
 def log_mean_exp(logs, alpha):

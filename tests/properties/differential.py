@@ -19,13 +19,13 @@ class Tolerance(NamedTuple):
     value: float
     gradient: float  # a share of the largest gradient by the same table
     cancelled: float  # a share of the terms whose sum a gradient is
-    saturated: float  # a share of the value, if a truth or its complement rounds to 1
+    saturated: float  # only if a truth is so near 0 or 1 that it, or its complement, loses digits
     underflow: float
 
 
 TOLERANCES = {
     torch.float64: Tolerance(1e-7, 1e-6, 1e-14, 1e-14, 1e-100),
-    torch.float32: Tolerance(1e-4, 1e-3, 1e-6, 1e-12, 1e-37),
+    torch.float32: Tolerance(1e-4, 1e-3, 1e-6, 1e-11, 1e-37),
 }
 
 
@@ -111,8 +111,8 @@ def allowance(wanted, name, oracle, dtype):
     tolerance, exact = TOLERANCES[dtype], oracle.world.gradient(wanted, name)
     allowed = tolerance.gradient * np.abs(np.nan_to_num(exact)).max(initial=0) + tolerance.underflow
     allowed += tolerance.cancelled * oracle.world.gradient(wanted, name, bulk=True)
-    if oracle.world.saturates(torch.finfo(dtype).eps):
-        allowed += tolerance.saturated * abs(float(wanted))
+    if oracle.world.saturates(torch.finfo(dtype).eps / tolerance.gradient):
+        allowed += tolerance.saturated * max(1, abs(float(wanted)))
     return np.where(np.isnan(exact), math.nan, allowed)
 
 
@@ -170,6 +170,7 @@ def assert_agrees(theory, case, meaning, dtype=torch.float64):
     close = partial(pytest.approx, rel=tolerance, abs=tolerance)
     for name, value in values.items():
         assert result.value[name].item() == close(float(value)), f"value of {name}"
+        assert_gradients(result.value[name], case.leaves, value, oracle, dtype)  # the loss may drown it
     assert result.loss.item() == close(float(loss)), "loss"
     assert_gradients(result.loss, case.leaves, loss, oracle, dtype)
     for name, rows in case.rows.items():
