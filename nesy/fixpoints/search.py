@@ -36,7 +36,7 @@ class Search:
         self.relations: dict[Symbol, Relation] = {}
         self.rows: dict[Symbol, range] = {}  # the cells of each given, one for each row of its listing
         self._crisp = {atom.symbol for given, atom in rules.givens.items() if not given.factors}
-        self._work = self._time = 0.0
+        self.work = self._time = 0.0
         for atom in (*rules.givens.values(), *(rule.head for rule in rules.rules)):
             size = extent(atom.arguments, sizes)
             if size > KEY_LIMIT:
@@ -100,10 +100,10 @@ class Search:
         agenda.add(head, changed, values)
 
     def _announce(self, work: float, tuples: int) -> None:
-        self._work += work
+        self.work += work
         if tuples > self._means.most_tuples:
             self._refuse(f"derives more than {self._means.most_tuples:,} tuples")
-        if self._work > self._means.most_work:
+        if self.work > self._means.most_work:
             self._refuse(f"takes more than {self._means.most_work:.0e} steps")
 
     def _followers(self, rule: Rule | Least) -> Iterator[tuple[Atom, Follow]]:
