@@ -26,7 +26,8 @@ def _reading(formula: Node, lifter: Lifter) -> Reading:
     trained = frozenset(part.symbol for part in fuzzy if isinstance(part, Atom) and not part.crisp)
     trained |= {read.symbol for part in parts if isinstance(part, Soft) for read in graded(part)}
     read = dict.fromkeys(part.symbol for part in parts if isinstance(part, Atom | Apply))
-    return Reading(trained, tuple(s for s in read if holds_floats(s) and s not in trained))
+    compared = tuple(s for s in read if holds_floats(s) and s not in trained)
+    return Reading(frozenset(s for s in trained if not s.recursion), compared)
 
 
 class Gradients:

@@ -158,3 +158,13 @@ def test_too_many_tuples_are_refused_and_each_remedy_works(monkeypatch):
     with pytest.raises(nesy.TooLargeError, match="without a guard"):
         closure("forall y in N: path(0, y)", "open").compile()(N=200, open=torch.rand(200, 200))
     closure("forall y in N: path(0, y)", "road").compile()(**given | {"N": 200})
+
+
+@pytest.mark.parametrize("semantics", ["product", "probability"])
+def test_a_body_that_only_compares_a_learned_tensor_is_warned_of(semantics):
+    kb = nesy.parse(
+        f"""{GRAPH} def lit(y: N) = p(y) or exists z in N where open(z, y) > 0.5: lit(z)
+        axiom a: forall y in N: lit(y)"""
+    )
+    with pytest.warns(nesy.NoGradientWarning, match="`open` only through"):
+        kb.compile(semantics)(p=torch.rand(3), open=torch.rand(3, 3, requires_grad=True))

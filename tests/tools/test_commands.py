@@ -103,6 +103,33 @@ def test_eval_reports_as_json_and_by_the_names_in_csv_files(nesy):
     assert (status, "[red]Rex" in output) == (0, True)
 
 
+def test_eval_shows_the_tables_of_defs_by_member_name(nesy):
+    Path("map.kb").write_text(
+        """sort Town = {ayr, bo, "st ives"}
+        rel road(Town, Town) = {(ayr, bo), (bo, "st ives")}
+        func at(Town): Vector  pred open(Town)  pred unused(Town)
+        def way(x: Town, y: Town) = road(x, y) or exists z in Town: way(x, z) and road(z, y)
+        def lit(y: Town) = open(y) and forall x in Town where road(x, y): lit(x)
+        def ways = count(x, y in Town: way(x, y))
+        def home(x: Town) = if(way(x, bo), bo, x)
+        axiom a: forall x in Town: unused(x)"""
+    )
+    Path("d.json").write_text('{"open": [0.5, 0.5, 1], "at": [[0, 1], [2, 3], [4, 5.5]]}')
+    asked = [f"--query={name}" for name in ("way", "lit", "ways", "home", "at")]
+    status, output = nesy("eval", "map.kb", "--data", "d.json", *asked)
+    assert (status, " ".join(output.split())) == (
+        0,
+        "way(Town, Town) holds for 3 of 9 ayr bo ayr st ives bo st ives "
+        "lit(Town) ayr 0.5 bo 0.25 st ives 0.25 "
+        "ways: 3 home(Town) ayr bo bo bo st ives st ives at(Town) ayr 0 1 bo 2 3 st ives 4 5.5",
+    )
+    output = nesy("eval", "map.kb", "--data", "d.json", "--query", "lit", "--json", "--semantics", "log")[1]
+    assert json.loads(output) == {"query": {"lit": pytest.approx([0.5, 0.25, 0.25])}}
+    assert "pred open(Town)" in nesy("eval", "map.kb", "--query", "lit")[1]
+    status, output = nesy("eval", "map.kb", "--query", "wey")
+    assert (status, "Did you mean `way`?" in output) == (1, True)
+
+
 def test_fit_infers_what_the_facts_leave_open_and_eval_reads_its_tables(nesy):
     status, output = nesy("fit", "smokers", "--steps", "60", "--json", "--out", "learned.json")
     fitted = json.loads(output)
