@@ -25,7 +25,7 @@ from nesy.circuits.sums import ONE, Sums
 TABLE_ROWS = 1 << 10  # a conjunct with more assignments is a diagram
 TREE_LIKE = 16  # entries for each face, up to which tables are taken without trying a diagram
 FIRST_CAPACITY, GROWTH = 1 << 16, 8
-LAYER_TERMS = 400  # a layer costs as much as these
+LAYER_TERMS = 150  # a layer costs as much as these
 
 
 def compile_circuit(ground: Ground, budget: Budget, *, joints: bool = False) -> Circuit:

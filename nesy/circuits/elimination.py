@@ -1,6 +1,6 @@
 """Variable elimination over sparse tables whose entries are circuit nodes.
 
-A layer of a circuit costs as much as some hundred terms. So the shallowest tables are taken first, and
+A layer of a circuit costs as much as a hundred terms or two. So the shallowest tables are taken first, and
 a chain is folded in pairs while that adds few terms: a count becomes a tree of convolutions.
 """
 
@@ -16,7 +16,7 @@ from nesy.circuits.sums import ONE, ZERO, Sums, Term
 
 Row = tuple[int, ...]
 
-SPARE_TERMS = 200  # what folding two links of a chain may add
+SPARE_TERMS = 60  # what folding two links of a chain may add
 TRIED_PRODUCTS = 1500  # beyond this it is not worth finding out how many of them are equal
 
 

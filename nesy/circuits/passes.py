@@ -1,4 +1,4 @@
-"""Running a circuit on a batch. Leaves are logarithms, [leaf, instance].
+"""Running a circuit on a batch. Leaves are logarithms, [leaf, instance]; half as many are logits of coins.
 
 An upward pass gives each node its value, and each term its share of that. The downward pass sends flow
 along those shares. With a sum's shares, the flow at the leaves is the gradient; with all of it on the
@@ -6,20 +6,21 @@ largest term, or on a drawn one, it marks a world.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from nesy.circuits import coins
 from nesy.circuits.circuit import Circuit, Layer
 from nesy.circuits.sums import FIRST_LEAF, ONE, ZERO
-from nesy.kernels.basics import widest
+from nesy.kernels.basics import in_type, widest
 
 # Products of chances need no exp or log, but they underflow. Each is tried before logarithms.
 PLAIN_TYPES = (torch.float32, torch.float64)
-MARGIN = 1e6  # of an output over all that underflow can have taken from it
+MARGIN = 1e7  # of an output over all that underflow can have taken from it
 CACHED_CELLS = 1 << 21
 
 Fold = Callable[[Layer, Tensor, Tensor], Tensor | None]
@@ -31,6 +32,7 @@ class Shares(NamedTuple):
     outputs: Tensor
     terms: Tensor  # with room for a row per output
     totals: list[Tensor | None]  # per layer; None for 1
+    chances: Tensor | None  # of the leaves, if the pass used those
 
 
 def _bags(rows: Tensor, members: Tensor, starts: Tensor) -> Tensor:
@@ -38,14 +40,21 @@ def _bags(rows: Tensor, members: Tensor, starts: Tensor) -> Tensor:
     return torch.embedding_bag(rows, members, starts, False, 0, False, None, True)[0]
 
 
-def _upward(circuit: Circuit, leaves: Tensor, fold: Fold) -> Shares:
+def _upward(circuit: Circuit, leaves: Tensor, fold: Fold, dtype: torch.dtype) -> Shares:
     """`fold` sets a layer's nodes from its terms, and turns those into shares."""
     (_, *layers), outputs = circuit.on(leaves.device)
     plain = fold is _sum
-    values = leaves.new_empty((circuit.nodes, leaves.shape[1]))
-    terms = leaves.new_empty((circuit.terms + circuit.outputs, leaves.shape[1]))
+    values = leaves.new_empty((circuit.nodes, leaves.shape[1]), dtype=dtype)
+    terms = leaves.new_empty((circuit.terms + circuit.outputs, leaves.shape[1]), dtype=dtype)
     first, *nodes = values.split_with_sizes(circuit.node_counts)
-    first[ZERO], first[ONE], first[FIRST_LEAF:] = (0, 1, leaves) if plain else (-math.inf, 0, leaves)
+    first[ZERO], first[ONE] = (0, 1) if plain else (-math.inf, 0)
+    first = first[FIRST_LEAF:]
+    if len(leaves) < circuit.leaves:
+        (coins.write_chances if plain else coins.write_logs)(leaves, first[::2], first[1::2])
+    elif plain:
+        _exp(first.copy_(leaves))
+    else:
+        first.copy_(leaves)
     times = torch.mul if plain else torch.add
     totals = []
     for layer, own, products in zip(layers, nodes, _by_layer(circuit, terms), strict=False):
@@ -53,8 +62,14 @@ def _upward(circuit: Circuit, leaves: Tensor, fold: Fold) -> Shares:
         totals.append(fold(layer, products, own))
     outputs = values.index_select(0, outputs)
     if plain:
-        values.clamp_(min=torch.finfo(values.dtype).tiny)
-    return Shares(outputs, terms, totals)
+        values[FIRST_LEAF + circuit.leaves :].clamp_(min=torch.finfo(values.dtype).tiny)
+    return Shares(outputs, terms, totals, first if plain else None)
+
+
+def _exp(logs: Tensor) -> Tensor:
+    """In place. It is many times slower where it underflows, so the last few binades are given up."""
+    least = torch.finfo(logs.dtype).tiny * 8
+    return torch.threshold_(logs.clamp_(min=math.log(least)).exp_(), 2 * least, 0)
 
 
 def _by_layer(circuit: Circuit, terms: Tensor) -> tuple[Tensor, ...]:
@@ -73,6 +88,8 @@ def _downward(circuit: Circuit, shares: Shares, flow: Tensor) -> Tensor:
 
 
 def _sum(layer: Layer, terms: Tensor, nodes: Tensor) -> Tensor:
+    if terms.is_cpu and terms.dtype is torch.float64:  # for which bags have no quick kernel
+        return nodes.zero_().index_add_(0, layer.owners, terms)
     return nodes.copy_(_bags(terms, layer.terms, layer.term_starts))
 
 
@@ -87,10 +104,8 @@ def _log_sum(layer: Layer, terms: Tensor, nodes: Tensor) -> Tensor | None:
         terms.fill_(1)
         return None
     peaks = _largest(layer, terms, nodes).clamp(min=torch.finfo(terms.dtype).min)
-    # exp is many times slower where it underflows, and log at 0.
-    least = torch.finfo(terms.dtype).tiny * 8
-    terms.sub_(peaks.index_select(0, layer.owners)).clamp_(min=math.log(least)).exp_()
-    totals = _bags(torch.threshold_(terms, 2 * least, 0), layer.terms, layer.term_starts).clamp_(min=1)
+    _exp(terms.sub_(peaks.index_select(0, layer.owners)))
+    totals = _sum(layer, terms, peaks).clamp_(min=1)  # only the impossible have less, and log is slow at 0
     nodes.add_(totals.log())
     return totals
 
@@ -107,12 +122,12 @@ def _summed(circuit: Circuit, leaves: Tensor) -> Shares:
     """The outputs are logarithms. No node exceeds 1, so underflow takes at most `tiny` for each term."""
     while leaves.is_cpu and circuit.precision < len(PLAIN_TYPES):
         dtype = torch.promote_types(PLAIN_TYPES[circuit.precision], leaves.dtype)
-        shares = _upward(circuit, leaves.to(dtype).exp(), _sum)
+        shares = _upward(circuit, leaves, _sum, dtype)
         if not shares.outputs.min().item() < _floor(circuit, dtype):
             shares.outputs.log_()
             return shares
         circuit.precision += 1
-    shares = _upward(circuit, leaves if leaves.is_cpu else leaves.to(widest(leaves)), _log_sum)
+    shares = _upward(circuit, leaves, _log_sum, leaves.dtype if leaves.is_cpu else widest(leaves))
     if leaves.is_cpu and shares.outputs.min().item() > math.log(_floor(circuit, torch.float64)) / 2:
         circuit.precision = max(len(PLAIN_TYPES) - 1, 0)
     return shares
@@ -122,23 +137,27 @@ def _floor(circuit: Circuit, dtype: torch.dtype) -> float:
     return torch.finfo(dtype).tiny * MARGIN * (circuit.terms + 1)
 
 
-def _slices(circuit: Circuit, instances: int, memory: int, device: torch.device) -> Iterator[slice]:
+def _in_slices(circuit: Circuit, memory: int, run: Callable[..., list[Tensor]], *tensors: Tensor) -> Any:
     rows = 2 * circuit.nodes + 3 * circuit.terms
     step = max(memory // 8 // rows, 1)
-    if device.type == "cpu":
+    if tensors[0].is_cpu:
         step = min(step, max(CACHED_CELLS // rows, 64))
-    return (slice(start, start + step) for start in range(0, instances, step))
+    if step >= tensors[0].shape[1]:
+        return run(*tensors)
+    parts = [run(*part) for part in zip(*(tensor.split(step, 1) for tensor in tensors), strict=True)]
+    return [torch.cat(row, 1) for row in zip(*parts, strict=True)]
 
 
-def _in_slices(circuit: Circuit, memory: int, run: Callable[..., list[Tensor]], *tensors: Tensor) -> Any:
-    slices = _slices(circuit, tensors[0].shape[1], memory, tensors[0].device)
-    parts = [run(*(tensor[:, part] for tensor in tensors)) for part in slices]
-    return parts[0] if len(parts) == 1 else [torch.cat(row, 1) for row in zip(*parts, strict=True)]
-
-
-def _gradient(circuit: Circuit, shares: Shares, flow: Tensor | float) -> Tensor:
+def _gradient(circuit: Circuit, leaves: Tensor, shares: Shares, flow: Tensor | None = None) -> Tensor:
     """What is impossible has no gradient."""
-    return _downward(circuit, shares, (shares.outputs > -math.inf) * flow)
+    possible = shares.outputs > -math.inf
+    flow = _downward(circuit, shares, possible if flow is None else flow.where(possible, 0))
+    if len(leaves) == circuit.leaves:
+        return flow
+    known = shares.chances
+    return coins.by_logits(
+        flow[::2], flow[1::2], coins.chances_of(leaves) if known is None else (known[::2], known[1::2])
+    )
 
 
 class _LogProbabilities(torch.autograd.Function):
@@ -151,8 +170,8 @@ class _LogProbabilities(torch.autograd.Function):
 
         def run(part: Tensor) -> list[Tensor]:
             shares = _summed(circuit, part)
-            found = [shares.outputs, _gradient(circuit, shares, 1.0)] if at_once else [shares.outputs]
-            return [tensor.to(part.dtype) for tensor in found]
+            found = [shares.outputs, _gradient(circuit, part, shares)] if at_once else [shares.outputs]
+            return [in_type(tensor, part.dtype) for tensor in found]
 
         outputs, *gradient = _in_slices(circuit, memory, run, leaves)
         ctx.save_for_backward(gradient[0] if at_once else leaves)
@@ -166,7 +185,7 @@ class _LogProbabilities(torch.autograd.Function):
             return saved * grad, None, None
 
         def run(part: Tensor, flow: Tensor) -> list[Tensor]:
-            return [_gradient(circuit, _summed(circuit, part), flow).to(part.dtype)]
+            return [_gradient(circuit, part, _summed(circuit, part), flow).to(part.dtype)]
 
         return _in_slices(circuit, ctx.memory, run, saved, grad)[0], None, None
 
@@ -178,8 +197,8 @@ def log_probabilities(circuit: Circuit, leaves: Tensor, memory: int) -> Tensor:
 
 def _world(circuit: Circuit, leaves: Tensor, memory: int, fold: Fold) -> tuple[Tensor, Tensor]:
     def run(part: Tensor) -> list[Tensor]:
-        shares = _upward(circuit, part, fold)
-        return [shares.outputs, _gradient(circuit, shares, 1.0) > 0]
+        shares = _upward(circuit, part, fold, part.dtype)
+        return [shares.outputs, _gradient(circuit, part, shares) > 0]
 
     outputs, chosen = _in_slices(circuit, memory, run, leaves.detach())
     return outputs[0] > -math.inf, chosen

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nesy.circuits.limits import Budget
-from nesy.circuits.shapes import World
+from nesy.circuits.shapes import Shape, World
 from nesy.kernels.basics import widest
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import TRUE, And, Formula, Var, substitute
@@ -24,13 +24,17 @@ from nesy.probability.outputs import logs_of, table_of
 from nesy.probability.pieces import Piece
 from nesy.probability.questions import Question, log_probabilities, refusing
 from nesy.probability.source import Source
+from nesy.probability.worlds import gumbel, table_in_world
 from nesy.recursion import deep_recursion
 from nesy.wording import listing
 
-REMEDY = (
-    "`best` needs no counting, and may still answer. Otherwise condition on fewer axioms, by "
-    "`compile(only=…)`. A larger `memory` in `compile` raises both limits."
+FEWER = "on fewer axioms, by `compile(only=…)`, or on smaller examples."
+COUNTING = (
+    "the exact probability of {} needs {}. `best` needs no counting, and may answer. Else condition " + FEWER
 )
+BEST = "the best world under {} needs {}. Condition " + FEWER
+
+Ask = Callable[[Shape, Tensor, Budget], World]
 
 
 class Asked(NamedTuple):
@@ -40,10 +44,6 @@ class Asked(NamedTuple):
     formula: Formula
     evidence: Formula
     memo: Memo
-
-
-def _asked(variables: tuple[Var, ...], formula: Formula, evidence: Formula) -> Asked:
-    return Asked(variables, formula, evidence, Memo())
 
 
 def _label(groups: Sequence[Group]) -> str:
@@ -63,8 +63,8 @@ class Conditioning:
         self._logs: dict[Question, Tensor] = {}
 
     @contextmanager
-    def _counting(self, *groups: Group) -> Iterator[Budget]:
-        with refusing(self.source, self.source.once((_label, groups), lambda: _label(groups)), REMEDY):
+    def _limited(self, groups: Sequence[Group], refusal: str = COUNTING) -> Iterator[Budget]:
+        with refusing(self.source, self.source.once((_label, *groups), lambda: _label(groups)), refusal):
             yield self.source.budget()
 
     def _chances(self) -> Chances:
@@ -72,7 +72,7 @@ class Conditioning:
 
     def _evidence(self, question: Question, *groups: Group) -> Tensor:
         if question not in self._logs:
-            with self._counting(*groups) as budget:
+            with self._limited(groups) as budget:
                 self._logs[question] = logs_of(self._chances(), question, budget)
         return self._logs[question]
 
@@ -90,36 +90,32 @@ class Conditioning:
         return total
 
     def _ask(
-        self, group: Group, chances: Chances, ask: Callable[[Piece, Tensor, Budget], World]
+        self, groups: Sequence[Group], chances: Chances, ask: Ask, refusal: str = COUNTING
     ) -> list[tuple[Read, Tensor]]:
         """What `ask` says of the leaves of each piece, by read."""
         found: list[tuple[Read, Tensor]] = []
-        with self._counting(group) as budget:
-            for piece in group.question.pieces(self.source, budget):
-                possible, answer = ask(piece, piece.leaves(chances), budget)
-                self._require(group, possible, piece.owners)
-                found += piece.blocks(answer)
+        for group in groups:
+            with self._limited([group], refusal) as budget:
+                for piece in group.question.pieces(self.source, budget):
+                    possible, answer = ask(piece.shape, piece.leaves(chances), budget)
+                    self._require(group, possible, piece.owners)
+                    found += piece.blocks(answer)
         return found
 
     def log_marginals(self, symbol: Symbol) -> Tensor:
         """Of a pred whose table is whole."""
         self.log_evidence([group for group in self.groups if symbol not in group.question.symbols])
-        groups, memory = (
-            [group for group in self.groups if symbol in group.question.symbols],
-            self.source.memory,
-        )
-
-        def ask(piece: Piece, leaves: Tensor, budget: Budget) -> World:
-            return piece.shape.log_marginals(leaves, budget, memory)
+        groups = [group for group in self.groups if symbol in group.question.symbols]
+        die, memory = self.source.is_die(symbol), self.source.memory
 
         def work(chances: Chances) -> Tensor:
-            table, reads = (
-                chances.whole(symbol, True),
-                (r for g in groups for r in self._ask(g, chances, ask)),
+            table = chances.whole(symbol, True)
+            reads = self._ask(
+                groups, chances, lambda shape, x, budget: shape.log_marginals(x, budget, memory)
             )
             if found := [(read.cells.positions, logs) for read, logs in reads if read.symbol is symbol]:
                 cells = torch.cat([positions.flatten() for positions, _ in found])
-                holding = torch.cat([logs[-len(positions) :].flatten() for positions, logs in found])
+                holding = torch.cat([(logs if die else logs[1::2]).flatten() for _, logs in found])
                 table = table.flatten().index_copy(0, cells, holding).view(table.shape)
             return table
 
@@ -142,10 +138,10 @@ class Conditioning:
         )
         sizes = [source.size(variable.sort) for variable in variables]
         if isinstance(questions, Asked):
-            with refusing(source, f"{label} given {_label(groups)}", REMEDY):
+            with refusing(source, f"{label} given {_label(groups)}", COUNTING):
                 return self._by_parts(questions, dice).view(sizes)
         joint, given = questions
-        with refusing(source, f"{label} given {_label(groups)}", REMEDY):
+        with refusing(source, f"{label} given {_label(groups)}", COUNTING):
             logs = logs_of(self._chances(), joint, source.budget()).view(sizes)
         kept = [size if v in given.variables else 1 for v, size in zip(joint.variables, sizes, strict=True)]
         return logs - self._evidence(given, *groups).view(kept)
@@ -158,7 +154,7 @@ class Conditioning:
         own, *members = separators(forms, [Clause("", variables, TRUE, formula), *clauses], dice)
         evidence = conjunction(clauses, members)
         if not own:
-            return _asked(variables, formula, forms.normal(evidence))
+            return Asked(variables, formula, forms.normal(evidence), Memo())
         both = And((substitute(formula, own), evidence))
         return (
             source.made(Question, forms, tuple(own.get(v, v) for v in variables), TRUE, both),
@@ -189,48 +185,12 @@ class Conditioning:
 
     def best(self, symbols: Sequence[Symbol]) -> list[Tensor]:
         chances, memory = Chances(self.source, self.narrow, peaked=True), self.source.memory
-        return self._world(
-            symbols, chances, lambda piece, x, budget: piece.shape.best(x, budget, memory), None
-        )
+        marks = self._ask(self.groups, chances, lambda shape, x, budget: shape.best(x, budget, memory), BEST)
+        return [table_in_world(symbol, chances, marks, None) for symbol in symbols]
 
     def sample(self, symbols: Sequence[Symbol], generator: torch.Generator | None) -> list[Tensor]:
-        def noise(like: Tensor) -> Tensor:
-            device = like.device if generator is None else generator.device
-            waits = torch.empty_like(like, device=device).exponential_(generator=generator)
-            return waits.clamp_(min=torch.finfo(like.dtype).tiny).log_().neg_().to(like.device)
-
-        memory = self.source.memory
-        return self._world(
-            symbols, self._chances(), lambda p, x, budget: p.shape.sample(x, budget, memory, noise), noise
+        chances, memory, noise = self._chances(), self.source.memory, gumbel(generator)
+        marks = self._ask(
+            self.groups, chances, lambda shape, x, budget: shape.sample(x, budget, memory, noise)
         )
-
-    def _world(
-        self,
-        symbols: Sequence[Symbol],
-        chances: Chances,
-        ask: Callable[[Piece, Tensor, Budget], World],
-        noise: Callable[[Tensor], Tensor] | None,
-    ) -> list[Tensor]:
-        """Each atom follows its own chances, unless a circuit marks a face of its coin or die."""
-        marks = [marked for group in self.groups for marked in self._ask(group, chances, ask)]
-        tables = []
-        for symbol in symbols:
-            die, scores = self.source.is_die(symbol), chances.whole(symbol, True)
-            if not die:
-                scores = torch.stack([chances.whole(symbol, False), scores], -1)
-            scores = scores + noise(scores) if noise else scores.clone(memory_format=torch.contiguous_format)
-            for (_, _, cells), marked in (mark for mark in marks if mark[0].symbol is symbol):
-                positions = (
-                    cells.positions if die else torch.cat([2 * cells.positions, 2 * cells.positions + 1])
-                )
-                scores.view(-1).scatter_add_(
-                    0, positions.flatten(), marked.flatten().to(scores.dtype).mul_(1e30)
-                )
-            if not die:
-                table = scores[..., 1] > scores[..., 0]
-            else:
-                table = torch.zeros_like(scores, dtype=torch.bool)
-                table = table.scatter_(-1, scores.argmax(-1, keepdim=True), True) if table.numel() else table
-            unknown = self.source.unknown(symbol)
-            tables.append(table if unknown is None else table & ~unknown)
-        return tables
+        return [table_in_world(symbol, chances, marks, noise) for symbol in symbols]

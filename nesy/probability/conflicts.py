@@ -91,7 +91,7 @@ class Conflict:
             return []
         forms = self._source.forms
         symbols = dict.fromkeys(read.symbol for read, block in piece.blocks(barred) if block.any())
-        return ["a soft comparison" if symbol in forms.softs else f"`{symbol.name}`" for symbol in symbols]
+        return ["a soft comparison" if symbol in forms.texts else f"`{symbol.name}`" for symbol in symbols]
 
 
 def contradiction(source: Source, group: Group, example: int) -> ContradictionError:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from networkx.utils import UnionFind
@@ -29,7 +30,8 @@ class Clause(NamedTuple):
         return substitute(formula, members)
 
 
-class Group(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Group:
     """Clauses that share no pred with those of other groups. Its question's examples share no coin or die."""
 
     clauses: tuple[Clause, ...]

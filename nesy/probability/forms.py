@@ -1,11 +1,11 @@
 """Formulas with negation at the atoms, and the coins and dice that they read."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
-from typing import Any
 
+from nesy.analysis.lifting import Lifter
 from nesy.logic.groups import groups
-from nesy.logic.symbols import Symbol
+from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import (
     TRUE,
     And,
@@ -18,11 +18,14 @@ from nesy.logic.tree import (
     Or,
     Quantifier,
     Soft,
+    Term,
     Var,
     substitute,
     walk,
 )
 from nesy.normal.nodes import OPPOSITE
+
+FACE = "the face"
 
 Places = dict[Symbol, frozenset[int]]
 
@@ -46,12 +49,10 @@ def conjuncts(crisp: Formula, positive: bool = True) -> tuple[Formula, ...]:
 
 
 class Forms:
-    """`lift` gives a formula's symbols finite arguments."""
-
-    def __init__(self, lift: Callable[[Any], Any]) -> None:
-        self._lift = lift
-        self.softs: dict[Symbol, tuple[tuple[Var, ...], Soft]] = {}
-        self._soft_symbols: dict[Soft, Symbol] = {}
+    def __init__(self, lifter: Lifter) -> None:
+        self._lifter = lifter
+        self.texts: dict[Symbol, tuple[tuple[Var, ...], Atom | Soft]] = {}  # that stand as preds of their own
+        self._text_symbols: dict[Atom | Soft, Symbol] = {}
         self.normal = cache(self._normal)
         self.atoms = cache(self._atoms)
         self.coin = cache(self._coin)
@@ -85,18 +86,27 @@ class Forms:
         """A recursive def's parameters and normal form."""
         assert symbol.recursion is not None
         parameters, body = symbol.recursion.bodies[symbol]
-        return parameters, self.normal(self._lift(body))
+        return parameters, self.normal(self._lifter(body))
 
     def _coin(self, node: Atom | Soft) -> Atom:
-        """A soft comparison is a pred over its free variables, whatever their names are."""
+        """A soft comparison, or a pred over numbers, has a coin for each tuple of its free variables,
+        whatever their names are. A last argument that is a member stays, as it may choose a die's face."""
+        text = node
+        face: tuple[Term, ...] = ()
         if isinstance(node, Atom):
-            return node
-        variables = tuple(part for part in walk(node) if isinstance(part, Var) and part in node.free)
+            original = self._lifter.original(node.symbol)
+            if original is node.symbol:
+                return node
+            if isinstance(sort := original.arguments[-1], Sort):
+                text, face = Atom(node.symbol, (*node.arguments[:-1], Var(FACE, sort))), node.arguments[-1:]
+            if all(isinstance(term, Var) or not term.free for term in text.children):
+                return node
+        variables = tuple(part for part in walk(text) if isinstance(part, Var) and part in text.free)
         holes = tuple(Var(f"_{at}", variable.sort) for at, variable in enumerate(variables))
-        soft = substitute(node, dict(zip(variables, holes, strict=True)))
-        symbol = self._soft_symbols.setdefault(soft, Symbol("pred", "soft", tuple(h.sort for h in holes)))
-        self.softs[symbol] = holes, soft
-        return Atom(symbol, variables)
+        text = substitute(text, dict(zip(variables, holes, strict=True)))
+        symbol = self._text_symbols.setdefault(text, Symbol("pred", "text", tuple(h.sort for h in holes)))
+        self.texts[symbol] = holes, text
+        return Atom(symbol, (*variables[: len(variables) - len(face)], *face))
 
     def _atoms(self, node: Formula) -> tuple[Atom, ...]:
         """Those of preds, of soft comparisons and of recursive defs that are not crisp."""

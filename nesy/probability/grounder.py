@@ -4,6 +4,7 @@ Some free variables may stay symbolic, so that one formula serves every example.
 depends on those is a *column*: a value for each example, which the planner computes at each call.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -24,14 +25,18 @@ from nesy.logic.tree import (
     Or,
     Quantifier,
     Soft,
+    Term,
     Var,
     substitute,
+    type_of,
 )
+from nesy.probability.carries import Carries, equation_of
 from nesy.probability.forms import conjuncts, run_of
 from nesy.probability.listings import Listing
 from nesy.probability.source import Source
 
 MOST_OPEN_TUPLES = 30_000  # of a quantifier whose guard differs by example
+MOST_LISTED_SOLUTIONS = 1000  # tuples of a linear equation; beyond this only partial sums are kept
 MOST_SPLIT_FACES = 256
 TALLY = Var("the count", Sort("counts", range(1 << 30)))
 
@@ -118,6 +123,14 @@ class Grounder:
                     return [TRUE if holds else FALSE for holds in fixed[node]]
                 case Not(operand):
                     return [builder.negation(gate) for gate in visit(operand)]
+                case Compare("==", left, right) if sides := self._die_and_face(left, right):
+                    sort: Any = type_of(sides[0])
+                    columns = self._columns(sides[0], listing, faces := self.source.size(sort))
+                    shown = zip(columns, listing.values(self.source, sides[1:])[sides[1]], strict=True)
+                    return [
+                        builder.shows(c, m - sort.low) if 0 <= m - sort.low < faces else FALSE
+                        for c, m in shown
+                    ]
                 case _ if node.crisp:
                     return [builder.shows(column, 1) for column in self._columns(node, listing, 2)]
                 case And(operands) | Or(operands):
@@ -133,11 +146,20 @@ class Grounder:
 
         return visit(formula)
 
-    def _columns(self, node: Node, listing: Listing, faces: int) -> list[int]:
+    def _die_and_face(self, left: Term, right: Term) -> tuple[Term, Term] | None:
+        """A label equals just one member, and a circuit that knows so is smaller."""
+        label, member = (left, right) if self._varies(left) else (right, left)
+        sort = type_of(label)
+        closed = isinstance(sort, Sort) and sort.members is not None and len(sort.members) <= MOST_SPLIT_FACES
+        return (label, member) if closed and isinstance(member, Var) and not self._varies(member) else None
+
+    def _columns(self, node: Node, listing: Listing, faces: int = 0) -> list[int]:
+        """With `faces`, they are variables of the gates too."""
         known, rows = self.columns[node], listing.projected(in_order(node.free - self.symbolic))
         for row in rows:
             if known.setdefault(row, len(self.faces)) == len(self.faces):
-                self.faces.append(faces)
+                self.faces.append(0)
+            self.faces[known[row]] |= faces
         return [known[row] for row in rows]
 
     def _atoms(self, atom: Atom, listing: Listing, fixed: dict[Node, list[Any]]) -> list[int]:
@@ -153,8 +175,6 @@ class Grounder:
             if not kept[at] if symbol.recursion else symbol in self._split and at == len(kept) - 1:
                 split[at] = range(self.source.size(sort))
             arguments.append([~column for column in self._columns(term, listing, len(split.get(at, ())))])
-            for column in set(arguments[-1]) if at in split else ():
-                self.faces[~column] = len(split[at])
 
         def one(row: Sequence[int]) -> int:
             if not symbol.recursion:
@@ -179,6 +199,12 @@ class Grounder:
         ]
 
     def _ranging(self, node: Quantifier | LearnedCount, listing: Listing) -> list[int]:
+        if equation := equation_of(node, self.source.fractional):
+            tuples = math.prod(self.source.size(variable.sort) for variable in node.variables)
+            if tuples > MOST_LISTED_SOLUTIONS or self._varies(equation.linear.target):
+                rows_ = (Listing(listing.variables, [row]) for row in listing.rows)
+                sums = (Carries(equation, row, self._gates, self.builder) for row in rows_)
+                return [each.gate(self.source.size, self.budget.check) for each in sums]
         guard = conjuncts(node.guard)
         varying = [conjunct for conjunct in guard if self._varies(conjunct)]
         most = MOST_OPEN_TUPLES if varying else self.budget.items

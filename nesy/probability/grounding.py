@@ -79,6 +79,7 @@ class Grounding:
     def __init__(self, formula: Formula) -> None:
         self.formula, self.variables = formula, in_order(formula.free)
         self._templates = Memo()
+        self._latest: dict[bool, tuple[object, list[Piece]]] = {}  # whose cells serve other data too
 
     def pieces(self, source: Source, examples: Examples, whole: bool, budget: Budget) -> list[Piece]:
         if not examples.size:
@@ -90,11 +91,19 @@ class Grounding:
             if found and found[1].count * examples.size < budget.items * CELLS_PER_ITEM:
                 renamed = Examples({_renamed(v): examples.columns[v] for v in symbolic}, examples.size)
                 columns = found[1].of(source, renamed)
+                sizes = [
+                    source.size(s) for symbol in source.forms.symbols(self.formula) for s in symbol.sorts
+                ]
+                if (latest := self._latest.get(whole)) and latest[0] == (examples, found[1], sizes):
+                    return [piece.with_inputs(columns) for piece in latest[1]]
                 groups: list[Instances] = []
                 for at, template in enumerate(found[0]):
                     owners = np.flatnonzero(numbers == at)
                     groups += instances(source, template, columns[:, owners], owners, whole, budget)
-                return pieces(source, groups)
+                joined = pieces(source, groups)
+                if not any(map(found[1].chooses_cells, found[0])):
+                    self._latest[whole] = (examples, found[1], sizes), joined
+                return joined
         listing, numbers = _distinct(examples, self.variables)
         grounder = Grounder(source, (), budget)
         gates = grounder.gates(self.formula, listing)

@@ -1,14 +1,14 @@
 """The logarithms at a circuit's leaves, from the tables of preds."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
 
+from nesy.circuits.coins import log_sides
 from nesy.kernels.basics import in_type, widest
-from nesy.kernels.indexing import pick
 from nesy.kernels.literals import log, log_softmax_complement
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Not
@@ -28,39 +28,21 @@ class Cells(NamedTuple):
 
 
 class Read(NamedTuple):
-    """A block of leaves. Coins give the false faces of all slots, and then the true ones."""
+    """A block of leaves. Each coin gives its false face, and then its true one."""
 
     symbol: Symbol
     kind: Literal["coins", "faces"]
     cells: Cells
 
 
-class _Sides(torch.autograd.Function):
-    """The logarithms of both faces from logits, for the cost of one."""
-
-    @staticmethod
-    def forward(ctx: Any, logits: Tensor) -> Tensor:
-        # The cut keeps exp from underflowing, which is slow, and changes no sum with 1.
-        softening = logits.abs().clamp_(max=40).neg_().exp_().add_(1).log_()
-        sides = logits.new_empty((2, *logits.shape))
-        torch.clamp(logits.neg(), max=0, out=sides[0])
-        torch.clamp(logits, max=0, out=sides[1])
-        ctx.save_for_backward(logits)
-        return sides.sub_(softening)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Tensor:
-        (logits,) = ctx.saved_tensors
-        return torch.addcmul(grad[1] * logits.neg().sigmoid(), grad[0], logits.sigmoid(), value=-1)
-
-
-def _sides(encoding: str, given: Tensor, dtype: torch.dtype) -> Tensor:
+def _sides(encoding: str, given: Tensor, dtype: torch.dtype, dim: int) -> Tensor:
+    """The false face and the true one, along a new dim."""
     values = in_type(given, dtype)
     if encoding == "sigmoid":
-        return _Sides.apply(values)
+        return log_sides(values, dim)
     if encoding == "truth":
-        return torch.stack([log(1 - values), log(values, given.dtype)])
-    return torch.stack([log(-values.expm1(), given.dtype), values])
+        return torch.stack([log(1 - values), log(values, given.dtype)], dim)
+    return torch.stack([log(-values.expm1(), given.dtype), values], dim)
 
 
 def _nudged(encoding: str, given: Tensor) -> Tensor:
@@ -97,23 +79,26 @@ class Chances:
 
     def nothing(self, symbol: Symbol) -> Tensor:
         """0, as a function of the symbol's table."""
-        soft = symbol in self.source.forms.softs
-        table = self.whole(symbol, True) if soft else self.source.table(symbol)[1]
+        table = (
+            self.whole(symbol, True) if symbol in self.source.forms.texts else self.source.table(symbol)[1]
+        )
         self.connected.add(symbol)
         return table.flatten()[:0].sum(dtype=self.dtype)
 
     def whole(self, symbol: Symbol, holds: bool) -> Tensor:
-        """One side of every cell of a die or a soft comparison, or of any table that is not sparse."""
+        """One side of every cell of a table, in its own layout."""
         if (symbol, holds) not in self._whole:
-            if symbol in self.source.forms.softs:
-                variables, soft = self.source.forms.softs[symbol]
-                sides = torch.stack(self.source.everywhere([Not(soft), soft], variables)).to(self.dtype)
+            if symbol in self.source.forms.texts:
+                variables, text = self.source.forms.texts[symbol]
+                sides = torch.stack(self.source.everywhere([Not(text), text], variables)).to(self.dtype)
             elif (table := self.source.table(symbol))[0] != "softmax":
-                sides = _sides(*table[:2], self.dtype)
+                sides = _sides(*table[:2], self.dtype, 0)
             else:
                 self._whole[symbol, holds] = self._faces(symbol, table[1], holds)
                 return self._whole[symbol, holds]
-            self._whole[symbol, False], self._whole[symbol, True] = self._scaled(sides, 0)
+            self._whole[symbol, False], self._whole[symbol, True] = self._scaled(
+                sides, -1 if self.source.is_die(symbol) else 0
+            )
         return self._whole[symbol, holds]
 
     def _faces(self, symbol: Symbol, logits: Tensor, holds: bool) -> Tensor:
@@ -125,24 +110,30 @@ class Chances:
     def _scaled(self, logs: Tensor, dim: int) -> Tensor:
         return logs - logs.amax(dim, keepdim=True) if self.peaked and logs.numel() else logs
 
-    def read(self, read: Read) -> Tensor:
-        symbol, kind, cells = read
+    def _located(self, read: Read) -> tuple[str, Tensor | None, Cells]:
+        """The encoding and values of a pred's table, and the cells among those values."""
+        symbol, _, cells = read
         self.connected.add(symbol)
-        soft = symbol in self.source.forms.softs
-        encoding, values, tuples = ("soft", None, None) if soft else self.source.table(symbol)
-        if tuples is not None and values is not None:
+        if symbol in self.source.forms.texts:
+            return "text", None, cells
+        encoding, values, tuples = self.source.table(symbol)
+        if tuples is not None:
             width = math.prod(values.shape[1:])
             rows = tuples.find(*torch.unravel_index(cells.positions // width, tuples.sizes))
             cells = Cells(rows * width + cells.positions % width)
-        if kind == "faces":
-            return cells.of(self.whole(symbol, True))
-        if values is None or encoding == "softmax":
-            return torch.cat([cells.of(self.whole(symbol, holds)) for holds in (False, True)])
-        return self._scaled(_sides(encoding, cells.of(values), self.dtype), 0).flatten(0, 1)
+        return encoding, values, cells
 
-    def leaves(self, reads: Sequence[Read], inputs: Tensor, order: Tensor) -> Tensor:
-        """`inputs` says which faces of crisp data hold, and `order` where each leaf is among all blocks."""
-        blocks = [self.read(read) for read in reads]
-        if len(inputs) or not blocks:
-            blocks.append(torch.zeros_like(inputs, dtype=self.dtype).masked_fill_(~inputs, -math.inf))
-        return pick(blocks[0] if len(blocks) == 1 else torch.cat(blocks), order)
+    def logits(self, read: Read) -> Tensor | None:
+        """Of the coins, if they are given so."""
+        encoding, values, cells = self._located(read)
+        return in_type(cells.of(values), self.dtype) if values is not None and encoding == "sigmoid" else None
+
+    def read(self, read: Read) -> Tensor:
+        encoding, values, cells = self._located(read)
+        if read.kind == "faces":
+            return cells.of(self.whole(read.symbol, True))
+        if values is None or encoding == "softmax":
+            sides = torch.stack([cells.of(self.whole(read.symbol, holds)) for holds in (False, True)], 1)
+        else:
+            sides = self._scaled(_sides(encoding, cells.of(values), self.dtype, 1), 1)
+        return sides.flatten(0, 1)

@@ -44,7 +44,8 @@ def examples(
 def _chances(call: Call, dtype: torch.dtype) -> Chances:
     """A gradient is a difference of flows that may nearly cancel. For small tables float64 is almost free."""
     cells = sum(table.values.numel() for symbol, table in call.tables.items() if symbol.kind == "pred")
-    dtype = torch.float64 if call.on_cpu and cells <= call.options.costs.precise else dtype
+    precise = call.options.costs.precise // (1 if call.saturated else 8)
+    dtype = torch.float64 if call.on_cpu and cells <= precise else dtype
     return Chances(Source(call, dtype), dtype)
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from nesy.circuits.limits import Budget
+from nesy.circuits.passes import log_probabilities
 from nesy.circuits.shapes import Shape
 from nesy.logic.symbols import Symbol
 from nesy.probability.leaves import Cells, Chances, Read
@@ -25,18 +26,41 @@ class Piece(NamedTuple):
 
     shape: Shape
     reads: list[Read]
-    inputs: Tensor
-    order: Tensor
+    inputs: Tensor  # which faces of crisp data hold
+    order: Tensor | None  # where each leaf is among those of the reads and inputs, unless it is in place
     owners: Tensor  # per instance, its example
+    in_order: bool  # whether those are 0, 1, 2, …
+    recipes: list[tuple[np.ndarray, np.ndarray]]  # per run of instances, `Layout.inputs` and the owners
 
     def leaves(self, chances: Chances) -> Tensor:
-        return chances.leaves(self.reads, self.inputs, self.order)
+        blocks = [chances.read(read) for read in self.reads]
+        if len(self.inputs) or not blocks:
+            blocks.append(torch.where(self.inputs, 0, -math.inf).to(chances.dtype))
+        leaves = blocks[0] if len(blocks) == 1 else torch.cat(blocks)
+        return leaves if self.order is None else leaves.index_select(0, self.order)
+
+    def log_probability(self, chances: Chances, budget: Budget) -> Tensor:
+        """[instance]"""
+        memory = chances.source.memory
+        only_coins = len(self.reads) == 1 and self.reads[0].kind == "coins" and not self.shape.inputs
+        if only_coins and (logits := chances.logits(self.reads[0])) is not None:
+            return log_probabilities(self.shape.circuit(budget), logits, memory)[0]
+        return self.shape.log_probability(self.leaves(chances), budget, memory)
 
     def blocks(self, leaves: Tensor) -> Iterator[tuple[Read, Tensor]]:
         """Something of each leaf, sorted back into the reads."""
         rows = [len(read.cells.positions) * (2 if read.kind == "coins" else 1) for read in self.reads]
-        unsorted = leaves.index_select(0, self.order.argsort())
+        unsorted = leaves if self.order is None else leaves.index_select(0, self.order.argsort())
         return zip(self.reads, unsorted.split([*rows, len(self.inputs)]), strict=False)
+
+    def with_inputs(self, columns: np.ndarray) -> "Piece":
+        """For other crisp data that chooses no cells. `columns` are those of all examples."""
+        inputs = np.concatenate([_shown(recipe, columns[:, owners]) for recipe, owners in self.recipes], 1)
+        return self._replace(inputs=torch.from_numpy(inputs).to(self.inputs.device))
+
+
+def _shown(recipe: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(columns[recipe[0]] == recipe[1][:, None])
 
 
 class Instances(NamedTuple):
@@ -68,8 +92,7 @@ def instances(
             first = {symbol: found[:, left[0]].tolist() for symbol, found in cells.items()}
             layout = template.layouts[key] = template.layout(source, first, whole)
         read = [_faces(b, cells[b.symbol][b.slots][:, chosen], dice.get(b.symbol, 0)) for b in layout.blocks]
-        inputs = columns[layout.inputs[0]][:, chosen] == layout.inputs[1][:, None]
-        yield Instances(layout, read, inputs, owners[chosen])
+        yield Instances(layout, read, _shown(layout.inputs, columns[:, chosen]), owners[chosen])
         left, patterns = left[~alike], patterns[:, ~alike]
 
 
@@ -132,7 +155,14 @@ def pieces(source: Source, found: Sequence[Instances]) -> list[Piece]:
     for group in groups.values():
         layouts, cells, inputs, owners = zip(*group, strict=True)
         reads = [read(*each) for each in zip(layouts[0].blocks, *cells, strict=True)]
+        order = None if _counts_up(layouts[0].order) else tensor(layouts[0].order)
+        recipes = [(each.layout.inputs, each.owners) for each in group]
+        in_order = _counts_up(np.concatenate(owners))
         joined.append(
-            Piece(layouts[0].shape, reads, tensor(*inputs), tensor(layouts[0].order), tensor(*owners))
+            Piece(layouts[0].shape, reads, tensor(*inputs), order, tensor(*owners), in_order, recipes)
         )
     return joined
+
+
+def _counts_up(numbers: np.ndarray) -> bool:
+    return bool((numbers == np.arange(len(numbers))).all())

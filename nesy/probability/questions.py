@@ -14,6 +14,7 @@ from nesy.circuits.limits import Budget, Exhausted
 from nesy.errors import TooLargeError
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import TRUE, And, Formula, Var
+from nesy.probability.choosing import Rule, circuit_is_quicker
 from nesy.probability.forms import Forms, conjuncts, operands_of, run_of
 from nesy.probability.grounding import Grounding
 from nesy.probability.leaves import Chances
@@ -23,29 +24,31 @@ from nesy.probability.safety import Proof, proof
 from nesy.probability.source import Examples, Source
 from nesy.recursion import deep_recursion
 
-REMEDY = (
-    "Split it into smaller axioms, move more variables into its first `forall`, or train with a fuzzy "
-    "semantics such as `log`. A larger `memory` in `compile` raises both limits."
+TRAINING = (
+    "the exact probability of {} needs {}. Split it into smaller axioms, move more variables into its first "
+    "`forall`, or use a fuzzy semantics such as `log`."
 )
 
 
 @contextmanager
-def refusing(source: Source, label: str, remedy: str = REMEDY) -> Iterator[None]:
+def refusing(source: Source, label: str, refusal: str = TRAINING) -> Iterator[None]:
+    """The `refusal` has a gap for the label, and one for the limit."""
     source.label = label
     try:
         yield
     except Exhausted as error:
-        raise TooLargeError(f"the exact probability of {label} needs {error}. {remedy}") from None
+        raise TooLargeError(
+            f"{refusal.format(label, error)} A larger `memory` in `compile` raises the limits."
+        ) from None
 
 
 def log_probabilities(pieces: Sequence[Piece], size: int, chances: Chances, budget: Budget) -> Tensor:
     """[example]"""
-    source = chances.source
-    logs = torch.zeros(size, dtype=chances.dtype, device=source.device)
+    if len(pieces) == 1 and pieces[0].in_order and len(pieces[0].owners) == size:
+        return pieces[0].log_probability(chances, budget)
+    logs = torch.zeros(size, dtype=chances.dtype, device=chances.source.device)
     for piece in pieces:
-        logs = logs.index_add(
-            0, piece.owners, piece.shape.log_probability(piece.leaves(chances), budget, source.memory)
-        )
+        logs = logs.index_add(0, piece.owners, piece.log_probability(chances, budget))
     return logs
 
 
@@ -54,6 +57,10 @@ class Part(NamedTuple):
 
     grounding: Grounding
     proof: Proof | None
+    prefers_circuit: Rule
+
+    def chosen(self, source: Source) -> "Part":
+        return self._replace(proof=None) if self.proof and self.prefers_circuit(source) else self
 
 
 class Question:
@@ -69,18 +76,22 @@ class Question:
     def dice(self, source: Source) -> frozenset[Symbol]:
         return frozenset(filter(source.is_die, self.symbols))
 
-    def parts(self, dice: frozenset[Symbol]) -> list[Part]:
-        if dice not in self._parts:
+    def parts(self, source: Source) -> list[Part]:
+        if (dice := self.dice(source)) not in self._parts:
             self._parts[dice] = self._split(dice)
-        return self._parts[dice]
+        return [part.chosen(source) for part in self._parts[dice]]
 
     @deep_recursion()
     def _split(self, dice: frozenset[Symbol]) -> list[Part]:
         def prove(formula: Formula) -> Proof | None:
             return proof(self.forms, formula, self.variables, self.guard, dice)
 
+        def part(formula: Formula, found: Proof | None) -> Part:
+            grounding = self._whole if formula is self.body else Grounding(formula)
+            return Part(grounding, found, circuit_is_quicker(formula, self.variables))
+
         if found := prove(self.body):
-            return [Part(self._whole, found)]
+            return [part(self.body, found)]
         joined, operands = UnionFind(), operands_of(And, self.body)
         for operand in operands:
             joined.union(operand, *self.forms.symbols(operand))
@@ -89,8 +100,8 @@ class Question:
             groups.setdefault(joined[operand], []).append(operand)
         proofs = {formula: prove(formula) for formula in (run_of(And, group) for group in groups.values())}
         rest = run_of(And, (formula for formula, found in proofs.items() if not found))
-        parts = [Part(Grounding(formula), found) for formula, found in proofs.items() if found]
-        return parts if rest is TRUE else [*parts, Part(Grounding(rest) if parts else self._whole, None)]
+        parts = [part(formula, found) for formula, found in proofs.items() if found]
+        return parts if parts and rest is TRUE else [*parts, part(rest, None)]
 
     def examples(self, source: Source) -> Examples:
         return source.kept(
@@ -120,13 +131,11 @@ class Question:
                 examples = examples.only(rows := (~covered).nonzero()[:, 0])
             return rows, part.grounding.pieces(source, examples, False, budget)
 
-        return source.kept(self._memo, (part.grounding, self.dice(source)), work)
+        return source.kept(self._memo, (part.grounding, not part.proof, self.dice(source)), work)
 
     def logs(self, chances: Chances, budget: Budget) -> Tensor:
         """[example]"""
-        return reduce(
-            torch.add, (self._logs(p, chances, budget) for p in self.parts(self.dice(chances.source)))
-        )
+        return reduce(torch.add, (self._logs(p, chances, budget) for p in self.parts(chances.source)))
 
     def _logs(self, part: Part, chances: Chances, budget: Budget) -> Tensor:
         source, formula = chances.source, part.grounding.formula

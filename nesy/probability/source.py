@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
+from nesy.analysis.lifting import Lifter
 from nesy.circuits.limits import SECONDS, Budget
 from nesy.circuits.shapes import Store
 from nesy.kernels.joins import SparseTable, Tuples
@@ -35,7 +36,8 @@ LISTS = tuple(Var(f"row of list {at}", Sort(f"list {at}")) for at in range(2))
 NORMALIZERS = {semantics: Normalizer(semantics) for semantics in (INDEPENDENT, EXCLUSIVE)}
 
 
-class Examples(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Examples:
     """Tuples of members, as a column for each variable."""
 
     columns: Mapping[Var, Tensor]
@@ -48,8 +50,8 @@ class Examples(NamedTuple):
 class Lasting:
     """What the calls of one theory share."""
 
-    def __init__(self, lift: Callable[[Any], Any]) -> None:
-        self.forms, self.store = Forms(lift), Store()
+    def __init__(self, lifter: Lifter) -> None:
+        self.forms, self.store = Forms(lifter), Store()
         self.batch = lru_cache(maxsize=1 << 12)(_batch)
         self.column = cache(
             lambda v, at: Symbol("func", f"{v.name} in {v.sort.name} {at}", (at.sort,), v.sort)
@@ -101,9 +103,17 @@ class Source:
             self._reading.sizes[sort] = size
         return size
 
+    @property
+    def fractional(self) -> frozenset[str]:
+        """The `Int` params that this call gives a fraction."""
+        return self.call.inputs.fractional
+
     def is_die(self, symbol: Symbol) -> bool:
+        if symbol in self.forms.texts:
+            text = self.forms.texts[symbol][1]
+            return isinstance(text, Atom) and self.is_die(text.symbol)
         grounding = self.call.inputs.groundings.get(self.call.shared.lifter.original(symbol).name)
-        return grounding is not None and grounding.wrapper == "softmax" and symbol not in self.forms.softs
+        return grounding is not None and grounding.wrapper == "softmax"
 
     def table(self, symbol: Symbol) -> tuple[str, Tensor, Tuples | None]:
         """A pred's encoding, its values, and the tuples of its rows if it is sparse."""
@@ -150,7 +160,7 @@ class Source:
 
     def kept(self, memo: Memo, key: Hashable, work: Callable[[], Found]) -> Found:
         """The result of `work`, or an earlier one if all that it read is unchanged."""
-        outer, key = self._reading, (key, self.device)
+        outer, key = self._reading, (key, self.device, self.fractional)
         found = memo.find(key, self._holds)
         if found is None:
             self._reading = reading = Reading()

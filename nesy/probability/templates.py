@@ -107,8 +107,7 @@ def _laid_out(
         blocks.append(Block(symbol, named[0], *(named[1:] if die else (None, None))))
         width = ground.faces[members[0]]
         for at, number in enumerate(members):
-            first = start + at * width
-            rows[number] = range(first, first + width) if die else (start + at, start + len(members) + at)
+            rows[number] = range(start + at * width, start + (at + 1) * width)
         start += width * len(members)
     for number in inputs:
         rows[number] = range(start, start := start + ground.faces[number])
@@ -131,6 +130,11 @@ class Columns:
         self._groups = [
             (Listing(vs, list(rows)).examples(source), nodes) for (vs, rows), nodes in groups.items()
         ]
+
+    def chooses_cells(self, template: Template) -> bool:
+        """Whether data decides which cells an example reads, and not its variables alone."""
+        read = {~column for slots in template.slots.values() for column in np.unique(slots) if column < 0}
+        return not read.issubset(self._bare.values())
 
     def of(self, source: Source, examples: Examples) -> np.ndarray:
         """[column, example]: a term's position in its sort, or a formula's truth."""

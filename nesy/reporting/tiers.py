@@ -66,7 +66,7 @@ class _Explainer:
     def plan(self, text: str, formula: Formula, label: str) -> TierPlan:
         question = question_of(self.source, formula)
         names = ", ".join(variable.name for variable in question.variables)
-        parts, circuits = question.parts(question.dice(self.source)), list[Circuit]()
+        parts, circuits = question.parts(self.source), list[Circuit]()
         tiers = [
             self._tier(question, part, label, circuits)
             + f", for {show(part.grounding.formula)}" * (len(parts) > 1)

@@ -5,14 +5,14 @@ from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 from nesy.circuits import compiling, elimination, passes, shapes
-from nesy.probability import grounding, questions
+from nesy.probability import grounder, grounding, questions
 from tests.properties.trials import EAGER
 
 GROUNDED = [(questions, "proof", lambda *_: None)]
 PATCHES = {
     "as chosen": [],
-    "planner's rules": [],
-    "circuit": GROUNDED,
+    "planner's rules": [(questions, "circuit_is_quicker", lambda *_: lambda _: False)],
+    "circuit": [*GROUNDED, (grounder, "MOST_LISTED_SOLUTIONS", 0)],
     "one diagram": [
         *GROUNDED,
         (compiling, "TABLE_ROWS", 1),
@@ -21,6 +21,7 @@ PATCHES = {
     "a diagram per conjunct": [*GROUNDED, (compiling, "TABLE_ROWS", 1), (compiling, "TREE_LIKE", math.inf)],
     "a circuit per case": [*GROUNDED, (shapes, "SHARE_WITH_INPUTS", -1)],
     "each example grounded": [*GROUNDED, (grounding.Grounding, "_symbolic", lambda *_: ())],
+    "solver": [(shapes, "SHARE_BEFORE_SOLVING", -1), (shapes, "PATIENCE_SECONDS", math.inf)],
     "logarithms": [*GROUNDED, (passes, "PLAIN_TYPES", ()), (elimination, "TRIED_PRODUCTS", 0)],
 }
 TIERS = list(PATCHES)
