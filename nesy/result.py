@@ -1,6 +1,6 @@
 """What a call of a theory gives."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ from torch.utils._pytree import register_pytree_node
 from nesy.errors import GroundingError
 from nesy.kernels.basics import in_type
 from nesy.logic.symbols import Symbol
-from nesy.logic.tree import Constant, Formula, Setting
+from nesy.logic.tree import Formula
 from nesy.planner.plan import Rule
 from nesy.probability.outputs import evaluate
 from nesy.reporting.derivations import Derivation, recursive_symbol, why
@@ -23,6 +23,7 @@ from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.packing import PackedCall
 from nesy.runtime.revisiting import finish, revisit
+from nesy.runtime.slices import Slices, numbers
 from nesy.semantics import Probability
 from nesy.semantics.aggregators import MeanOfLogs
 
@@ -50,12 +51,10 @@ class Result:
         semantics = call.semantics
         self._outputs = outputs
         self._refusal: str | None = None
-        weights = [self._weight(axiom.name, axiom.weight) for axiom in compiled.axioms]
         if not semantics.logarithmic:
-            pairs = zip(outputs, compiled.complemented(call.normalizer), strict=True)
-            outputs = [x if complemented else semantics.shortfall(x) for x, complemented in pairs]
+            outputs = compiled.turned(call.normalizer, outputs, False, semantics.shortfall)
         if outputs:
-            loss = call.waiting.run(semantics.loss, outputs, weights)
+            loss = call.waiting.run(compiled.weighing.loss, semantics, outputs, call.inputs.params)
         else:
             loss = torch.zeros((), device=call.inputs.device)
         self.loss = in_type(loss, self._dtype)
@@ -67,39 +66,32 @@ class Result:
             compiled.gradients.warn(call.tables, call.inputs.params)
         finish(call)
 
-    def _weight(self, axiom: str, setting: Setting) -> float:
-        if isinstance(setting, Constant):
-            return setting.value
-        weight = self._call.inputs.params[setting.name]
-        if not 0 <= weight < torch.inf:
-            raise GroundingError(
-                f"the param `{setting.name}` is the weight of axiom `{axiom}`, "
-                f"so it must be finite and not negative, but is {weight}."
-            )
-        return weight
-
     @cached_property
     @torch.enable_grad()
     def sat(self) -> Tensor:
         """The truth of all axioms together."""
         return self._call.semantics.sat(self.loss)
 
-    @cached_property
     @torch.enable_grad()
-    def value(self) -> Mapping[str, Tensor]:
-        """Per axiom, in the semantics' own space: the logarithm, under `log`."""
+    def _by_axiom(self, read: Callable[[Tensor], Tensor]) -> Mapping[str, Tensor]:
         if self._call.semantics.logarithmic:
             values = [MeanOfLogs().lift(x) for x in self._outputs]
         else:
-            pairs = zip(self._outputs, self._compiled.complemented(self._call.normalizer), strict=True)
-            values = [1 - x if complemented else x for x, complemented in pairs]
-        return {axiom.name: x.to(self._dtype) for axiom, x in zip(self._compiled.axioms, values, strict=True)}
+            values = self._compiled.turned(self._call.normalizer, self._outputs, True, lambda x: 1 - x)
+        values, positions = [read(x.to(self._dtype)) for x in values], self._compiled.positions
+        if values and values[0].ndim:
+            return Slices(positions, values[0])
+        return dict(zip(positions, values, strict=True))
 
     @cached_property
-    @torch.enable_grad()
+    def value(self) -> Mapping[str, Tensor]:
+        """Per axiom, in the semantics' own space: the logarithm, under `log`."""
+        return self._by_axiom(lambda value: value)
+
+    @cached_property
     def truth(self) -> Mapping[str, Tensor]:
         """Per axiom, in [0, 1]."""
-        return {name: self._call.semantics.truth(value) for name, value in self.value.items()}
+        return self._by_axiom(self._call.semantics.truth)
 
     @cached_property
     def admitted(self) -> Mapping[str, int]:
@@ -134,7 +126,7 @@ class Result:
             raise ValueError(f"`worst` is how many tuples to list, but is {worst}")
         self._revisit(self._compiled.job.symbols)
         with torch.no_grad():
-            axioms = findings(self._call, self._compiled, self.truth, self.value, worst)
+            axioms = findings(self._call, self._compiled, numbers(self.truth), numbers(self.value), worst)
         return Report(repr(self._call.semantics), self.loss.item(), self.sat.item(), axioms)
 
     def _revisit(self, symbols: Iterable[Symbol]) -> None:

@@ -27,6 +27,7 @@ class Writer:
     def __init__(self, roots: Sequence[Op]) -> None:
         self.uses: Counter[Op] = Counter(roots)
         self.imports: dict[str, Callable[..., Any]] = {}
+        self.globals: dict[Op, str] = {}  # the names of tensors of constants
         pending = list(self.uses)
         while pending:
             op = pending.pop()
@@ -79,6 +80,10 @@ class Scope:
         if op.form == "check":
             self.lines.append(self._expression("call", op.parts).code)
             return Text("None")
+        if op.form == "global":
+            if op not in self.writer.globals:
+                self.writer.globals[op] = fresh(op.hint.upper())
+            return Text(self.writer.globals[op])
         if op.form == "if":
             name = fresh(op.hint)
             first, second = (Scope(self.writer, [arm], self)._block(f"{name} =", arm) for arm in op.lazy)

@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from threading import RLock
-from typing import Any, Literal, Self, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, dataclass_transform
 from weakref import WeakValueDictionary
 
 from nesy.logic.symbols import Numeric, Sort, Symbol, Type
 
 _INTERNED: WeakValueDictionary[tuple[Any, ...], Any] = WeakValueDictionary()
 _INTERNING = RLock()
+_NO_VARIABLES: frozenset[Any] = frozenset()
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
@@ -31,8 +32,8 @@ class _Interning(type):
         key = (cls, *fields)
         node = _INTERNED.get(key)
         if node is None:
-            node = super().__call__(*fields)
-            node._derive(fields)
+            node = object.__new__(cls)  # type: ignore[arg-type]
+            node._fill(fields)
             with _INTERNING:  # of equal nodes that threads build at once, all get the first
                 node = _INTERNED.setdefault(key, node)
         return node
@@ -41,37 +42,43 @@ class _Interning(type):
 class Node(metaclass=_Interning):
     """Build it by position. Where it has `variables`, they are bound in all its other fields."""
 
-    def _derive(self, fields: tuple[Any, ...]) -> None:
-        flat = (item for field in fields for item in (field if isinstance(field, tuple) else (field,)))
-        children = tuple(item for item in flat if isinstance(item, Node))
-        free = frozenset([self]) if isinstance(self, Var) else frozenset().union(*(c.free for c in children))
-        fuzzy = (
-            self.symbol.kind == "pred" if isinstance(self, Atom) else isinstance(self, LearnedCount | Soft)
-        )
-        vars(self).update(
-            _fields=fields,
-            _children=children,
-            _free=free.difference(getattr(self, "variables", ())),
-            _crisp=isinstance(self, Term) or (not fuzzy and all(child.crisp for child in children)),
-        )
+    if TYPE_CHECKING:  # an annotation would make each a field
 
-    @property
-    def children(self) -> tuple[Node, ...]:
-        return vars(self)["_children"]
+        @property
+        def fields(self) -> tuple[Any, ...]: ...
 
-    @property
-    def free(self) -> frozenset[Var]:
-        return vars(self)["_free"]
+        @property
+        def children(self) -> tuple[Node, ...]: ...
+
+        @property
+        def free(self) -> frozenset[Var]: ...
+
+        @property
+        def crisp(self) -> bool:
+            """Whether it has no `soft`, no learned count, and no `pred` atom outside its terms."""
+
+    def _fill(self, fields: tuple[Any, ...]) -> None:
+        own, children = vars(self), []
+        own.update(zip(self.__match_args__, fields, strict=True))
+        for field in fields:
+            if isinstance(field, Node):
+                children.append(field)
+            elif isinstance(field, tuple):
+                children += [item for item in field if isinstance(item, Node)]
+        free = frozenset([self]) if isinstance(self, Var) else _NO_VARIABLES
+        crisp = self.symbol.kind != "pred" if isinstance(self, Atom) else not isinstance(self, _FUZZY)
+        for child in children:
+            if not child.free <= free:
+                free = free | child.free if free else child.free
+            crisp = crisp and child.crisp
+        if "variables" in own:
+            free = free.difference(own["variables"])
+        own.update(fields=fields, children=tuple(children), free=free, crisp=crisp or isinstance(self, Term))
 
     @cached_property
     def binders(self) -> frozenset[Var]:
         """The variables that are bound somewhere in it."""
         return frozenset(getattr(self, "variables", ())).union(*(child.binders for child in self.children))
-
-    @property
-    def crisp(self) -> bool:
-        """Whether it has no `soft`, no learned count, and no `pred` atom outside its terms."""
-        return vars(self)["_crisp"]
 
     def map(self, change: Callable[[Any], Any]) -> Self:
         """This node with `change` applied to each child."""
@@ -81,10 +88,10 @@ class Node(metaclass=_Interning):
                 return tuple(map(apply, field))
             return change(field) if isinstance(field, Node) else field
 
-        return type(self)(*map(apply, vars(self)["_fields"]))
+        return type(self)(*map(apply, self.fields))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), vars(self)["_fields"]
+        return type(self), self.fields
 
 
 class Term(Node):
@@ -251,6 +258,7 @@ class Quantifier(Formula):
     sample: Setting | None = None
 
 
+_FUZZY = (LearnedCount, Soft)
 TRUE = Bool(True)
 FALSE = Bool(False)
 

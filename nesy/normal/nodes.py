@@ -70,6 +70,15 @@ class Tallied(Formula):
     bound: Term
 
 
+class Run(Formula):
+    """The run of `and` or of `or` whose operands are `body` at each member of its one variable."""
+
+    kind: type[And | Or]
+    variables: tuple[Var, ...]
+    body: Formula
+    length: Term  # the operands after these are padding
+
+
 class Some(Formula):
     """Whether any tuple satisfies the crisp conjuncts."""
 
@@ -98,7 +107,7 @@ class Rows(Node):
     terms: tuple[Term, ...]
 
 
-BINDERS = (Aggregate, Some, Count, Tallied, Total, Quantifier)
+BINDERS = (Aggregate, Some, Count, Tallied, Total, Quantifier, Run)
 
 
 @dataclass(frozen=True)
@@ -106,6 +115,7 @@ class Output:
     name: str
     node: Node
     label: str  # how an error names it
+    members: tuple[int, ...] = ()  # once planned, the positions of the outputs that it stands for
 
 
 def all_of(operands: Iterable[Formula]) -> Formula:

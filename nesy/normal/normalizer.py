@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 from nesy.logic.tree import (
     And,
@@ -27,6 +27,7 @@ from nesy.normal.nodes import (
     Chances,
     Decided,
     Operator,
+    Run,
     Some,
     Tallied,
     all_of,
@@ -201,6 +202,9 @@ class Normalizer:
                     return Not(visit(Not(node)))
                 case Aggregate():
                     return quantifier(node, node.body)
+                case Run(kind, variables, body):
+                    name: Any = "forall" if kind is And else "exists"
+                    return Quantifier(name, variables, all_of(()), visit(body), None, None)
                 case Decided(operand=operand):
                     return visit(operand)
                 case Some(variables, conjuncts):

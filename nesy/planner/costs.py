@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nesy.logic.symbols import Numeric
 from nesy.logic.tree import Apply, Atom, Compare, Constant, Node, Term, Total, Var, type_of
-from nesy.normal.nodes import BINDERS, Aggregate, and_operands
+from nesy.normal.nodes import BINDERS, Aggregate, Run, and_operands
 from nesy.planner.axes import Axis, expected, most
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame
@@ -16,6 +16,7 @@ GATHERED, SEARCHED = 4, 30  # a cell that is read by its position, or by a searc
 ROWS_PER_MEMBER = 4  # a guess at a sparse relation's size
 BYTES_PER_CELL = 6  # a float32, and a share of the gradients and temporaries that live beside it
 FEW_TENSORS = 5  # a body with fewer is quicker whole, however large
+RUN_WEIGHT = 2  # tensors with a cell for each operand of a run
 STEP_WEIGHT = 6  # tensors per intermediate result of a sum of products, some of them float64
 
 
@@ -85,9 +86,9 @@ def contracts(context: Context, node: Node) -> bool:
 
 
 def width(context: Context, frame: Frame, node: Node) -> int:
-    """Cells per tuple: more than 1 where a vector is built for each."""
+    """Cells per tuple: more than 1 where a vector is built for each, or the operands of a run."""
     axes = frame.axes(node)
-    return max(
+    return _operand_cells(context, node) + max(
         (
             max(context.forms[n.symbol].width for n in context.inside(part) if isinstance(n, Apply))
             for part in context.inside(node)
@@ -98,6 +99,12 @@ def width(context: Context, frame: Frame, node: Node) -> int:
         ),
         default=1,
     )
+
+
+def _operand_cells(context: Context, node: Node) -> int:
+    runs = [part for part in context.inside(node) if isinstance(part, Run)]
+    own = {variable for run in runs for variable in run.variables}
+    return RUN_WEIGHT * sum(context.tuples({*run.variables, *(run.free & own)}) for run in runs)
 
 
 def tensors(context: Context, frame: Frame, nodes: Sequence[Node], more: int = 0) -> Tensors:

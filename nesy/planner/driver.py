@@ -1,33 +1,38 @@
 """Planning outputs: each node goes to the code for its kind, and each quantifier to the search."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from nesy.collector import collector_paused
 from nesy.kernels.joins import Tuples
 from nesy.logic.symbols import Numeric, Symbol
-from nesy.logic.tree import Atom, Formula, Node, Soft, Term, type_of, walk
-from nesy.normal.nodes import BINDERS, Count, Output, Rows, Tabulated
+from nesy.logic.tree import Atom, Formula, Node, Soft, Term, type_of
+from nesy.normal.nodes import BINDERS, Count, Output, Rows, Run, Tabulated
 from nesy.normal.normalizer import Normalizer
-from nesy.planner import connectives, quantifiers, terms
+from nesy.normal.tables import Column, Pile, Stack
+from nesy.planner import connectives, made, quantifiers, runs, terms
 from nesy.planner.axes import Value, expected, most
 from nesy.planner.context import Context
 from nesy.planner.deriving import deriver
 from nesy.planner.frames import Frame
 from nesy.planner.ops import Op, build, new_graph
 from nesy.planner.placement import better_outside
-from nesy.planner.plan import Plan, Section
+from nesy.planner.plan import Plan, Rule, Section, Step
 from nesy.planner.scoping import rescoper
 from nesy.planner.search import Choice
 from nesy.planner.situation import Situation
 
 
 @collector_paused()
-def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation) -> Plan:
-    """The outputs are in normal form."""
+def plan(
+    outputs: Sequence[Output], normalizer: Normalizer, situation: Situation, joins: bool = False
+) -> Plan:
+    """The outputs are in normal form. If it `joins`, they are formulas, or families of them."""
     planner = Planner(normalizer, situation)
     nodes = [output.node for output in outputs]
-    parts = list(walk(*nodes))
+    parts = made.parts_of(nodes)
+    made.declare(planner, parts)
     gives_terms = any(
         isinstance(node, Rows) or isinstance(getattr(node, "node", node), Term) for node in nodes
     )
@@ -36,8 +41,9 @@ def plan(outputs: Sequence[Output], normalizer: Normalizer, situation: Situation
     places = {(a.symbol, at, t) for a in atoms for at, t in enumerate(a.arguments) if not t.free}
     planner.constants.update((symbol, at) for symbol, at, _ in places)
     with new_graph():
-        sections = tuple(map(planner.section, outputs))
-    return Plan(tuple(planner.refusals), sections, planner.largest)
+        sections = tuple(replace(planner.section(output), members=output.members) for output in outputs)
+        joined = made.joined(planner, outputs, sections) if joins else None
+    return Plan(tuple(planner.refusals), sections, planner.largest, joined)
 
 
 def _rows_listed(choice: Choice) -> float:
@@ -53,10 +59,12 @@ class Planner(Context):
         super().__init__(normalizer, situation)
         self._rescope = rescoper(normalizer, self.costs.many_variables, lambda step: self.steps.append(step))
         self._derive = deriver(self)
-        self._unions: dict[Symbol, Op] = {}
+        self._made: dict[Symbol, Op] = {}
 
     def section(self, output: Output) -> Section:
         self.steps, self.label, node = [], output.label, output.node
+        if len(output.members) > 1:
+            self.steps.append(Step(Rule.BATCH, f"{len(output.members):,} formulas of one shape as one"))
         if isinstance(node, Rows):
             columns: Any = tuple(self._rescope(t) if isinstance(t, Formula) else t for t in node.terms)
             value, choice = quantifiers.rows(
@@ -84,13 +92,15 @@ class Planner(Context):
         return frame.values[node]
 
     def table(self, symbol: Symbol) -> Op:
-        if symbol not in self.derived:
-            return super().table(symbol)
-        if symbol not in self._unions:
+        if symbol in self._made:
+            return self._made[symbol]
+        if isinstance(symbol, Column | Pile | Stack):
+            self._made[symbol] = made.table(self, symbol)
+        elif symbol in self.derived:
             parts = [quantifiers.rows(self, part)[0].op for part in self.derived[symbol]]
             shape = tuple(sort.low for sort in symbol.sorts), tuple(map(self.size, symbol.sorts))
-            self._unions[symbol] = build("attribute", Tuples, "union")(parts, *shape).named(symbol.name, True)
-        return self._unions[symbol]
+            self._made[symbol] = build("attribute", Tuples, "union")(parts, *shape).named(symbol.name, True)
+        return self._made.get(symbol) or super().table(symbol)
 
     def conjuncts(self, *crisp: Formula) -> tuple[Formula, ...]:
         return tuple(map(self._derive, self.normalizer.conjuncts(*crisp)))
@@ -98,6 +108,8 @@ class Planner(Context):
     def _computed(self, node: Any, frame: Frame) -> Value:
         if isinstance(node, Count):
             return quantifiers.count(self, node, frame)
+        if isinstance(node, Run):
+            return runs.run(self, node, frame)
         if isinstance(node, BINDERS):
             return quantifiers.quantifier(self, node, frame)
         if isinstance(node, Term):

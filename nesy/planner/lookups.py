@@ -16,6 +16,7 @@ from nesy.kernels.literals import (
 from nesy.kernels.numbers import at_least_single
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Constant, Term, Var
+from nesy.normal.tables import Stack
 from nesy.planner.axes import Value, expected, most, ordered, pointwise
 from nesy.planner.context import Context
 from nesy.planner.frames import Branch, Chunk, Frame, counting_up
@@ -164,6 +165,9 @@ def literal(
 ) -> Value:
     """Transforms the table or what is read from it, whichever is smaller."""
     symbol, encoding = node.symbol, context.forms[node.symbol].encoding
+    if isinstance(symbol, Stack):  # it holds values already
+        read = lookup(context, context.table(symbol), node, frame)
+        return pointwise(lambda truth: 1 - truth, "complement", read) if negated else read
     if encoding == "ready":
         name = ready_name(symbol, negated, as_term)
         return lookup(context, TABLES[name].named(name, True), node, frame)

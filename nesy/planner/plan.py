@@ -10,6 +10,7 @@ from nesy.planner.ops import Op
 
 
 class Rule(Enum):
+    BATCH = "batch"  # formulas that differ only in members, signs and preds become one
     HOIST = "hoist"  # a factor leaves a quantifier that does not bind it
     MERGE = "merge"  # nested quantifiers of one kind become one
     NEST = "nest"  # a quantifier over very many variables becomes several
@@ -61,6 +62,7 @@ class Section:
     roots: tuple[Step, ...]
     result: Op
     rows: float = 0  # how many tuples it is expected to list, if it is `Rows`
+    members: tuple[int, ...] = ()  # the positions of the outputs that it stands for
 
     @property
     def steps(self) -> list[Step]:
@@ -76,3 +78,4 @@ class Plan:
     refusals: tuple[Op, ...]  # checks of the real sizes, ahead of all work
     sections: tuple[Section, ...]
     largest: int  # cells in any one tensor
+    joined: Op | None = None  # the sections' results as one vector, which then is the only result

@@ -36,6 +36,8 @@ class Costs:
     table_share: float = 2  # work this many times the size of its own tables is not chunked
     dense_table: int = 1 << 22  # a network's outputs or a file's table, beyond which it is kept sparse
     many_variables: int = 12
+    many: int = 12  # from this many axioms, or operands of a run, those of one shape are planned as one
+    batched: int = 1 << 16  # beyond this many tuples each, only if that plan is the cheaper
     cpu_work: float = 2e11  # refused beyond this
     gpu_work: float = 1e13
     as_device: bool = False  # plan and run on a CPU as on a GPU

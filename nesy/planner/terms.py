@@ -23,6 +23,7 @@ from nesy.logic.tree import (
     type_of,
 )
 from nesy.normal.nodes import all_of
+from nesy.normal.tables import Column
 from nesy.planner import lookups
 from nesy.planner.axes import Value, ordered, pointwise
 from nesy.planner.context import Context
@@ -99,7 +100,15 @@ def compared(context: Context, node: Compare, frame: Frame) -> tuple[Value, Valu
     """Its two sides, as numbers of one kind."""
     common = REAL if REAL in (type_of(node.left), type_of(node.right)) else INT
     left, right = (_as(common, context.value(t, frame), type_of(t)) for t in (node.left, node.right))
-    return left, right
+    return _like(node.left, left, node.right, right), _like(node.right, right, node.left, left)
+
+
+def _like(term: Term, value: Value, other_term: Term, other: Value) -> Value:
+    """A column of constants takes the float type of the other side, as each constant would."""
+    listed = [isinstance(each, Apply) and isinstance(each.symbol, Column) for each in (term, other_term)]
+    if listed != [True, False] or other.number or type_of(other_term) is not REAL:
+        return value
+    return Value(value.op.to(other.op.dtype).named(value.op.hint), value.axes)
 
 
 def comparison(context: Context, node: Compare, frame: Frame) -> Value:

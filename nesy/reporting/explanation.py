@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from nesy.errors import printable
@@ -20,6 +21,7 @@ from nesy.runtime.compiled import Compiled
 
 MARGIN = 15
 TEXT_WIDTH = 85
+NAMED = 5  # of the axioms that share a plan
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,15 @@ class Explanation:
     def cost(self) -> float:
         """The expected time, in operations on one cell, without what the callables take."""
         listing = (section for sections in self.callables.values() for section in sections)
-        parts: list[Any] = [*listing, *self.fixpoints.values(), *self.axioms.values()]
+        parts: list[Any] = [*listing, *self.fixpoints.values(), *(plan for _, plan in self._families())]
         return sum(each.cost for each in parts)
+
+    def _families(self) -> list[tuple[list[str], Any]]:
+        """Each plan, with the axioms that share it."""
+        found: dict[int, tuple[list[str], Any]] = {}
+        for name, plan in self.axioms.items():
+            found.setdefault(id(plan), ([], plan))[0].append(name)
+        return list(found.values())
 
     def _lines(self) -> Iterator[tuple[str, str, str]]:
         """Each as its margin, its text, and what kind of text that is."""
@@ -78,10 +87,9 @@ class Explanation:
             lines = [line for section in sections for line in _steps(section)]
             yield from (("" if at else "  plan", line, "text") for at, line in enumerate(lines))
         plans = [(f"def {name}", _fixpoint_parts(plan)) for name, plan in self.fixpoints.items()]
-        for title, parts in (
-            *plans,
-            *((f"axiom {name}", plan.parts()) for name, plan in self.axioms.items()),
-        ):
+        for (name, *others), plan in self._families():
+            plans.append((f"axiom {name}", chain(_others(others), plan.parts())))
+        for title, parts in plans:
             yield "", "", "text"
             yield title, "", "title"
             for label, lines, kind in parts:
@@ -127,6 +135,12 @@ def _fixpoint_parts(plan: FixpointPlan) -> Iterator[tuple[str, list[str], str]]:
     yield "each round", list(plan.rules), "text"
 
 
+def _others(names: list[str]) -> Iterator[tuple[str, list[str], str]]:
+    if names:
+        rest = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
+        yield "planned with", [", ".join(names[:NAMED]) + rest], "text"
+
+
 def _parts(plan: AxiomPlan) -> Iterator[tuple[str, list[str], str]]:
     yield "formula", textwrap.wrap(plan.formula, TEXT_WIDTH, subsequent_indent="    "), "text"
     yield "normal form", textwrap.wrap(plan.normal_form, TEXT_WIDTH, subsequent_indent="    "), "text"
@@ -150,15 +164,17 @@ def explain(call: Call, compiled: Compiled) -> Explanation:
         return max([own, *map(naive, node.children)])
 
     batch = call.shielded(compiled.job.batch)
-    program = batch.plan(normalizer, given.situation(batch))
-    axioms = {}
-    for axiom, section, code, complemented in zip(
-        compiled.axioms, program.sections, program.lines, compiled.complemented(normalizer), strict=True
-    ):
+    situation = given.situation(batch)
+    program = batch.plan(normalizer, situation)
+    axioms: dict[str, Any] = dict.fromkeys(compiled.positions)
+    for section, code in zip(program.sections, program.lines, strict=True):
+        members = [compiled.axioms[at] for at in section.members]
+        axiom, complemented = members[0], compiled.complemented(normalizer)[section.members[0]]
         normal_form = show(normalizer.readable(normalizer.positive(axiom.formula)))
-        axioms[axiom.name] = AxiomPlan(
-            axiom.text, normal_form, naive(axiom.formula), section, code, complemented
+        plan = AxiomPlan(
+            axiom.text, normal_form, naive(axiom.formula) * len(members), section, code, complemented
         )
+        axioms |= {member.name: plan for member in members}
     assumed = []
     if unsized := [sort.name for sort in given.sizes if call.inputs.known_size(sort) is None]:
         assumed.append(f"the size of {', '.join(unsized)}")
@@ -171,5 +187,7 @@ def explain(call: Call, compiled: Compiled) -> Explanation:
         ", ".join(symbol.name for symbol in each.bodies): fixpoint_plan(call, compiled.job, each, given)
         for each in compiled.job.fixpoints
     }
-    bounds = {sort.name: size_bound(sort, size) for sort, size in given.sizes.items()}
+    bounds = {
+        sort.name: situation.sizes.get(sort, size_bound(sort, size)) for sort, size in given.sizes.items()
+    }
     return Explanation(repr(call.semantics), sizes, bounds, tuple(assumed), axioms, callables, fixpoints)

@@ -31,10 +31,11 @@ import torch
 KB = (
 {text}
 )
-
+{constants}
 
 def run({parameters}):
-    """One value per axiom. `tables` holds dense tensors: a pred's is in the semantics' own space."""
+    """One value per axiom, or for many one vector of them. `tables` holds dense tensors: a pred's is
+    in the semantics' own space."""
 {body}
 
 
@@ -74,15 +75,22 @@ def module_text(kb: "KnowledgeBase", call: Call, compiled: Compiled) -> str:
     situation = replace(situation, forms=forms, fractional=frozenset(kb.params))
     program = batch.plan(call.normalizer, situation)
     lines = []
-    for axiom, code, complemented in zip(
-        compiled.axioms, program.lines, compiled.complemented(call.normalizer), strict=True
-    ):
-        value = f"1 − the truth of {axiom.name}" if complemented else axiom.name
-        lines += [f"# {value}: {printable(axiom.text)}", *code, ""]
-    lines.append(f"return [{', '.join(program.results)}]")
+    complemented = compiled.complemented(call.normalizer)
+    for section, code in zip(program.sections, program.lines, strict=True):
+        for at in section.members:
+            axiom = compiled.axioms[at]
+            value = f"1 − the truth of {axiom.name}" if complemented[at] else axiom.name
+            lines.append(f"# {value}: {printable(axiom.text)}")
+        lines += [*code, ""]
+    lines += program.ending
+    constants = (
+        f"{name} = torch.tensor({tensor.tolist()}, dtype={tensor.dtype})\n"
+        for name, tensor in program.constants.items()
+    )
     return MODULE.format(
         imports="\n".join(_imports(call.semantics, program)),
         text="\n".join(f"{INDENT}{line + chr(10)!r}" for line in kb.text.rstrip("\n").split("\n")),
+        constants="".join(constants),
         parameters=PARAMETERS,
         body="\n".join(INDENT + line if line else "" for line in lines),
         semantics=repr(call.semantics),

@@ -1,39 +1,26 @@
 """What a report says of each axiom. Every figure is a formula, planned like the axiom itself."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
 import torch
-from torch import Tensor
 
+from nesy.collector import collector_paused
 from nesy.errors import TooLargeError
-from nesy.logic.symbols import Numeric
-from nesy.logic.tree import (
-    TRUE,
-    Atom,
-    Compare,
-    Constant,
-    Formula,
-    Not,
-    Quantifier,
-    Truth,
-    Var,
-    substitute,
-)
-from nesy.normal.nodes import Count, Output, Tabulated, all_of, and_operands
-from nesy.normal.normalizer import Normalizer
+from nesy.logic.classical import classical_reader
+from nesy.logic.tree import TRUE, Formula, Not, Quantifier, Var
+from nesy.normal.nodes import Count, Output, all_of, and_operands
 from nesy.probability.outputs import examples
 from nesy.recursion import deep_recursion
 from nesy.reporting.report import Finding, Violation
+from nesy.reporting.worst import worst_batch, worst_tuples
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
+from nesy.runtime.deriving import derive_crisp
 from nesy.semantics import Probability
-
-MOST_SEARCHED_CELLS = 2e9  # a few seconds; beyond that a report lists no tuples
 
 
 @dataclass(frozen=True)
@@ -60,82 +47,67 @@ def _prefix(output: Output) -> Prefix:
     return Prefix(output.label, kind, tuple(variables), all_of(guards), body)
 
 
-def _classical(formula: Formula) -> Formula:
-    @cache
-    def visit(node: Any) -> Any:
-        if isinstance(node, Atom) and not node.crisp:
-            return Compare(">=", Truth(node), Constant(0.5, Numeric.REAL))
-        return node if node.crisp else node.map(visit)
-
-    return visit(formula)
+def _prefixes(compiled: Compiled) -> list[Prefix]:
+    if Prefix not in compiled.reported:
+        compiled.reported[Prefix] = list(map(_prefix, compiled.job.outputs))
+    return compiled.reported[Prefix]
 
 
 @deep_recursion()
 def counting(compiled: Compiled, classical: bool) -> Batch:
     """Per axiom: the admitted tuples; with `classical`, those that refute `forall` or witness `exists`."""
-    if classical not in compiled.counts:
-        outputs = []
-        for prefix in map(_prefix, compiled.job.outputs):
-            decides = (
-                _classical(Not(prefix.body) if prefix.kind == "forall" else prefix.body)
-                if classical
-                else TRUE
-            )
+    if classical not in compiled.reported:
+        job, outputs = compiled.job, []
+        read = classical_reader(job.shared.lifter)
+        # Only a job of its own can solve the classical twins of recursive defs.
+        twins = classical and job.fixpoints
+        for prefix in map(_prefix, job.classical.outputs) if twins else _prefixes(compiled):
+            body = read(prefix.body) if classical else TRUE
+            decides = Not(body) if classical and prefix.kind == "forall" else body
             outputs.append(Output("tuples", Count(prefix.variables, (prefix.guard, decides)), prefix.label))
-        compiled.counts[classical] = Batch(outputs)
-    return compiled.counts[classical]
+        compiled.reported[classical] = Batch(outputs, alike="grouped")
+    return compiled.reported[classical]
 
 
 def _counts(call: Call, compiled: Compiled, classical: bool) -> list[int]:
-    return [int(count) for count in call.run(counting(compiled, classical))]
+    batch, counts = counting(compiled, classical), [0] * len(compiled.axioms)
+    program = call.program(batch)
+    for section, found in zip(program.sections, call.run(batch, program=program), strict=True):
+        each = found.tolist() if getattr(found, "ndim", 0) else [found] * len(section.members)
+        for at, count in zip(section.members, each, strict=True):
+            counts[at] = int(count)
+    return counts
 
 
 def admitted(call: Call, compiled: Compiled) -> dict[str, int]:
-    counts = _counts(call, compiled, classical=False)
-    return {axiom.name: count for axiom, count in zip(compiled.axioms, counts, strict=True)}
+    return dict(zip(compiled.positions, _counts(call, compiled, classical=False), strict=True))
 
 
-def _worst_by_first(table: Tabulated, normalizer: Normalizer) -> Tabulated:
-    rest: Any = table.node
-    return Tabulated(table.variables, normalizer.worst(rest.variables, rest.guard, rest.body))
+def _searched(compiled: Compiled, crisp_only: bool) -> tuple[list[int], Batch]:
+    """The axioms whose worst tuples a plan can find, and their largest shortfalls."""
+    if ("worst", crisp_only) not in compiled.reported:
+        found = {
+            at: Output("worst", Quantifier("forall", p.variables, p.guard, p.body, None, None), p.label)
+            for at, p in enumerate(_prefixes(compiled))
+            if p.kind == "forall" and p.variables and (p.body.crisp or not crisp_only)
+        }
+        compiled.reported["worst", crisp_only] = list(found), worst_batch(list(found.values()))
+    return compiled.reported["worst", crisp_only]
 
 
-Partial = tuple[float, dict[Var, Constant]]  # the first members of a tuple, and their largest shortfall
-
-
-def _extended(call: Call, prefix: Prefix, beam: Sequence[Partial], at: int, wanted: int) -> list[Partial]:
-    """The worst ways to give the tuples of `beam` one more member; none if that is too much work."""
-    variable = prefix.variables[at]
-    rest = Quantifier("forall", prefix.variables[at + 1 :], prefix.guard, prefix.body, None, None)
-    tables = (Tabulated((variable,), substitute(rest, members)) for _, members in beam)
-    batch = Batch([Output("worst", table, prefix.label) for table in tables], _worst_by_first)
-    program = call.program(batch)
-    if sum(step.cells for section in program.sections for step in section.steps) > MOST_SEARCHED_CELLS:
-        return []
-    found = []
-    for (_, members), table in zip(beam, call.run(batch, program=program), strict=True):
-        shortfalls, positions = table.topk(min(wanted, len(table)))
-        for shortfall, position in zip(shortfalls.tolist(), positions.tolist(), strict=True):
-            if shortfall > 0:
-                member = Constant(position + variable.sort.low, variable.sort)
-                found.append((shortfall, members | {variable: member}))
-    return sorted(found, key=lambda partial: -partial[0])[:wanted]
-
-
-def _worst(call: Call, prefix: Prefix, wanted: int) -> tuple[Violation, ...]:
-    """The k worst tuples start with the k members whose own worst tuples are worst, and so on inward."""
-    beam: list[Partial] = [(0.0, {})]
-    for at in range(len(prefix.variables)):
-        if not (beam := _extended(call, prefix, beam, at, wanted)):
-            break
-    return tuple(
-        Violation(
-            {v.name: v.sort.member(int(member.value) - v.sort.low) for v, member in members.items()},
-            math.exp(-shortfall) if call.semantics.logarithmic else 1 - shortfall,
+def _worst(call: Call, compiled: Compiled, wanted: int) -> dict[int, tuple[Violation, ...]]:
+    positions, batch = _searched(compiled, isinstance(call.semantics, Probability))
+    prefixes, found = _prefixes(compiled), {}
+    for at, tuples in worst_tuples(call, batch, wanted):
+        variables = prefixes[positions[at]].variables
+        found[positions[at]] = tuple(
+            Violation(
+                {v.name: v.sort.member(position) for v, position in zip(variables, row, strict=True)},
+                math.exp(-shortfall) if call.semantics.logarithmic else 1 - shortfall,
+            )
+            for shortfall, row in tuples
         )
-        for shortfall, members in beam
-        if members
-    )
+    return found
 
 
 def _least_probable(call: Call, output: Output, wanted: int) -> tuple[Violation, ...]:
@@ -159,27 +131,26 @@ def _least_probable(call: Call, output: Output, wanted: int) -> tuple[Violation,
 
 
 @deep_recursion()
+@collector_paused()
 def findings(
-    call: Call, compiled: Compiled, truth: Mapping[str, Tensor], value: Mapping[str, Tensor], worst: int
+    call: Call, compiled: Compiled, truths: Sequence[float], values: Sequence[float], worst: int
 ) -> dict[str, Finding]:
-    counts = zip(
-        _counts(call, compiled, classical=False), _counts(call, compiled, classical=True), strict=True
-    )
+    if compiled.job.fixpoints:
+        derive_crisp(call, compiled.job.classical)
+    counts, decisive = _counts(call, compiled, classical=False), _counts(call, compiled, classical=True)
+    violations = _worst(call, compiled, worst) if worst else {}
     found = {}
-    for output, (tuples, deciding) in zip(compiled.job.outputs, counts, strict=True):
-        prefix = _prefix(output)
-        universal = prefix.kind == "forall"
-        share = (tuples - deciding if universal else deciding) / tuples if tuples else None
-        try:
-            if not (universal and tuples and worst):
-                violations: tuple[Violation, ...] = ()
-            elif isinstance(call.semantics, Probability) and not output.node.crisp:
-                violations = _least_probable(call, output, worst)
-            else:
-                violations = _worst(call, prefix, worst)
-        except TooLargeError:
-            violations = ()
-        found[output.name] = Finding(
-            truth[output.name].item(), value[output.name].item(), tuples, share, violations
-        )
+    for at, (output, prefix) in enumerate(zip(compiled.job.outputs, _prefixes(compiled), strict=True)):
+        tuples, universal = counts[at], prefix.kind == "forall"
+        share = (tuples - decisive[at] if universal else decisive[at]) / tuples if tuples else None
+        if (
+            universal
+            and tuples
+            and worst
+            and isinstance(call.semantics, Probability)
+            and not output.node.crisp
+        ):
+            with suppress(TooLargeError):
+                violations[at] = _least_probable(call, output, worst)
+        found[output.name] = Finding(truths[at], values[at], tuples, share, violations.get(at, ()))
     return found

@@ -33,11 +33,9 @@ class Assumptions:
         demands = job.demands(tuple(given.items()), call.normalizer.crisp_decides)
         for at in range(len(demands.rounds)):
             symbols, batch = job.rows(demands, at, frozenset())
-            for symbol, section in zip(
-                symbols, batch.plan(call.normalizer, self.situation(batch)).sections, strict=True
-            ):
-                self.rows.setdefault(symbol, []).append(section)
-            for symbol in symbols:
+            for section in batch.plan(call.normalizer, self.situation(batch)).sections:
+                self.rows.setdefault(symbols[section.members[0]], []).append(section)
+            for symbol in dict.fromkeys(symbols):
                 sizes, rows = (
                     [self.sizes[sort] for sort in symbol.sorts],
                     sum(s.rows for s in self.rows[symbol]),

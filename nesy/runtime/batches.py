@@ -2,21 +2,27 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cache
+from typing import Any, Literal
 
 from nesy.analysis.faults import Faults
 from nesy.analysis.hiding import hider
+from nesy.batching.families import Family, families
+from nesy.batching.shapes import Shapes
 from nesy.codegen.program import Program
+from nesy.collector import collector_paused
 from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Cast, Compare, Formula, Node, Param, Size, Twin, Var, walk
 from nesy.normal.nodes import Count, Output, Rows, Tabulated
 from nesy.normal.normalizer import Normalizer
 from nesy.planner.driver import plan
-from nesy.planner.situation import Situation
+from nesy.planner.situation import Costs, Situation
 from nesy.recursion import deep_recursion
+from nesy.runtime.bounds import Bounds
 
-MOST_PLANS = 64
+MOST_PLANS = 128
 
+Alike = Literal["apart", "grouped", "joined"]
 Normalize = Callable[[Any, Normalizer], Node]
 
 
@@ -53,13 +59,20 @@ def normalized(node: Node, normalizer: Normalizer) -> Any:
 
 
 class Batch:
-    def __init__(self, outputs: Sequence[Output], normalize: Normalize = normalized) -> None:
-        self.outputs, self._normalize = outputs, normalize
+    """A plan gives one result for each output, unless there are many, and those `alike` may be merged.
+    It then gives one for each of its sections, or, if they are "joined", only one vector of them all."""
+
+    def __init__(
+        self, outputs: Sequence[Output], normalize: Normalize = normalized, alike: Alike = "apart"
+    ) -> None:
+        self.outputs, self._normalize, self._alike = outputs, normalize, alike
         parts = list(walk(*(output.node for output in outputs)))
         self.symbols, self.sorts = mentioned(parts)
         self.widths = window_params(parts)
         self.programs: dict[Hashable, Program] = {}
         self._hiding: dict[Faults, Batch] = {}
+        self.bounds = Bounds()
+        self._normal, self._shapes = cache(self._in_normal_form), cache(Shapes)
 
     @deep_recursion()
     def hiding(self, faults: Faults) -> "Batch":
@@ -67,16 +80,31 @@ class Batch:
         if faults not in self._hiding:
             hide = hider(faults)
             outputs = [replace(output, node=hide(output.node)) for output in self.outputs]
-            self._hiding[faults] = self if outputs == list(self.outputs) else Batch(outputs, self._normalize)
+            self._hiding[faults] = (
+                self if outputs == list(self.outputs) else Batch(outputs, self._normalize, self._alike)
+            )
         return self._hiding[faults]
 
+    def _in_normal_form(self, normalizer: Normalizer) -> list[Output]:
+        return [Output(o.name, self._normalize(o.node, normalizer), o.label) for o in self.outputs]
+
+    def merges(self, costs: Costs) -> bool:
+        return self._alike != "apart" and len(self.outputs) >= costs.many
+
     @deep_recursion()
-    def plan(self, normalizer: Normalizer, situation: Situation, key: Hashable = None) -> Program:
-        """With a `key`, the plan is kept under it."""
-        outputs = [Output(o.name, self._normalize(o.node, normalizer), o.label) for o in self.outputs]
-        program = Program(plan(outputs, normalizer, situation))
-        if key is not None:
-            self.programs[key] = program
-            for old in list(self.programs)[:-MOST_PLANS]:
-                self.programs.pop(old, None)  # another thread may have been quicker
-        return program
+    @collector_paused()
+    def families(self, normalizer: Normalizer, situation: Situation) -> list[Family]:
+        sparse = frozenset(symbol for symbol, form in situation.forms.items() if form.encoding == "tuples")
+        shapes = self._shapes(normalizer, sparse, situation.costs.many)
+        return families(self._normal(normalizer), shapes, situation, self.merges(situation.costs))
+
+    @deep_recursion()
+    def plan(self, normalizer: Normalizer, situation: Situation) -> Program:
+        outputs = [family.output(self.outputs) for family in self.families(normalizer, situation)]
+        joins = self._alike == "joined" and self.merges(situation.costs)
+        return Program(plan(outputs, normalizer, situation, joins))
+
+    def keep(self, key: Hashable, program: Program) -> None:
+        self.programs[key] = program
+        for old in list(self.programs)[:-MOST_PLANS]:
+            self.programs.pop(old, None)  # another thread may have been quicker

@@ -85,20 +85,21 @@ class Call:
     def _circumstances(self, batch: Batch, sizes: Iterable[int], forms: Iterable[Form]) -> tuple[Any, ...]:
         params = self.inputs.params
         widths = [size_bound(None, int(min(abs(params[name]), 1 << 62))) for name in batch.widths]
-        return tuple(map(size_bound, batch.sorts, sizes)), tuple(forms), tuple(widths), self.inputs.fractional
+        bounds = batch.bounds(batch.sorts, (*map(size_bound, batch.sorts, sizes), *widths))
+        return bounds, tuple(forms), self.inputs.fractional
 
     def situation(self, batch: Batch, sizes: Iterable[int], forms: Iterable[Form]) -> Situation:
         """What the batch is planned for, in a call and in `explain` alike."""
-        bounds, forms, widths, fractional = self._circumstances(batch, sizes, forms)
+        bounds, forms, fractional = self._circumstances(batch, sizes, forms)
         return Situation(
-            dict(zip(batch.sorts, bounds, strict=True)),
+            dict(zip(batch.sorts, bounds, strict=False)),
             dict(zip(batch.symbols, forms, strict=True)),
             self.options.costs,
             self.memory,
             self.on_cpu,
             self.waiting,
             fractional,
-            dict(zip(batch.widths, widths, strict=True)),
+            dict(zip(batch.widths, bounds[len(batch.sorts) :], strict=True)),
         )
 
     def shielded(self, batch: Batch) -> Batch:
@@ -107,14 +108,21 @@ class Call:
             return batch
         return batch.hiding(self.shared.faults(self.faulty, self.suspects))
 
-    def program(self, batch: Batch) -> Program:
+    def given(self, batch: Batch) -> tuple[Batch, Sequence[int], Sequence[Form]]:
+        """What is evaluated for a batch, with its sizes and the forms of its tables."""
         batch = self.shielded(batch)
-        given = batch, self.sizes(batch.sorts), [self.tables[symbol].form for symbol in batch.symbols]
+        return batch, self.sizes(batch.sorts), [self.tables[symbol].form for symbol in batch.symbols]
+
+    def program(self, batch: Batch) -> Program:
+        batch, _, _ = given = self.given(batch)
         key = self.normalizer, self.options, self.inputs.device, self.waiting, self._circumstances(*given)
         if program := batch.programs.get(key):
             return program
         self._check_widths(batch)
-        return batch.plan(self.normalizer, self.situation(*given), key)
+        program = batch.plan(self.normalizer, self.situation(*given))
+        program.move(self.inputs.device)
+        batch.keep(key, program)
+        return program
 
     def _check_widths(self, batch: Batch) -> None:
         """Once per plan, since the widths are part of its key. A network without rows may show none."""

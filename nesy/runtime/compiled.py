@@ -1,9 +1,13 @@
 """The jobs of a theory: its axioms, and each name that is queried."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from threading import Lock
 from typing import Any
 
+import torch
+from torch import Tensor
+
+from nesy.collector import collector_paused
 from nesy.errors import GroundingError, did_you_mean
 from nesy.logic.declarations import Axiom, Declarations
 from nesy.logic.symbols import Sort, Symbol
@@ -11,11 +15,11 @@ from nesy.logic.tree import Apply, Atom, Formula, Not, Var
 from nesy.normal.nodes import Output, Tabulated
 from nesy.normal.normalizer import Normalizer
 from nesy.recursion import deep_recursion
-from nesy.runtime.batches import Batch
 from nesy.runtime.gradients import Gradients
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.shared import Shared
+from nesy.runtime.weighing import Weighing
 
 
 def axiom_form(formula: Formula, normalizer: Normalizer) -> Formula:
@@ -39,17 +43,21 @@ def label_of(axiom: Axiom) -> str:
 class Compiled:
     """It holds no weights, so copies of a theory share it."""
 
+    @collector_paused()
     def __init__(self, declarations: Declarations, axioms: Sequence[Axiom]) -> None:
         self.declarations, self.axioms = declarations, axioms
         self.shared = Shared()
         outputs = [Output(axiom.name, axiom.formula, label_of(axiom)) for axiom in axioms]
         diagonals = [(label_of(axiom), *pair) for axiom in axioms for pair in axiom.diagonals]
-        self.job = Job(outputs, self.shared, diagonals, axiom_form)
+        self.job = Job(outputs, self.shared, diagonals, axiom_form, "joined")
+        self.weighing = Weighing(axioms)
         self.gradients = Gradients(axioms, self.job)
-        self.counts: dict[bool, Batch] = {}  # what reports plan, kept for the next one
+        self.positions = {axiom.name: at for at, axiom in enumerate(axioms)}
+        self.reported: dict[Hashable, Any] = {}  # what reports plan, kept for the next one
         self._queries: dict[str, Job] = {}
         self._lifting = Lock()  # a new job adds symbols to those that all jobs share
         self._complemented: dict[Normalizer, list[bool]] = {}
+        self._masks: dict[tuple[Normalizer, torch.device], Tensor | None] = {}
 
     def complemented(self, normalizer: Normalizer) -> list[bool]:
         """Per axiom, whether its plan gives 1 − truth."""
@@ -60,6 +68,26 @@ class Compiled:
                     axiom_form(f, normalizer) is not normalizer.positive(f) for f in formulas
                 ]
         return self._complemented[normalizer]
+
+    def turned(
+        self,
+        normalizer: Normalizer,
+        outputs: list[Tensor],
+        complemented: bool,
+        turn: Callable[[Tensor], Tensor],
+    ) -> list[Tensor]:
+        """The plan's outputs, with `turn` applied to the axioms that are `complemented`, or to the others."""
+        flags = self.complemented(normalizer)
+        if not (outputs and outputs[0].ndim):
+            return [turn(x) if flag is complemented else x for x, flag in zip(outputs, flags, strict=True)]
+        (vector,) = outputs
+        key = normalizer, vector.device
+        if key not in self._masks:
+            with torch.inference_mode(False):
+                self._masks[key] = torch.tensor(flags, device=vector.device) if len(set(flags)) > 1 else None
+        if (mask := self._masks[key]) is None:
+            return [turn(vector)] if flags[0] is complemented else outputs
+        return [torch.where(mask == complemented, turn(vector), vector)]
 
     def query(self, name: str) -> Job:
         with self._lifting:

@@ -25,13 +25,15 @@ QUICK_CHECK = 1e9  # operations; beyond that, a table that shields may well spar
 def evaluate(
     call: Call, job: Job, run: Callable[[Batch, torch.dtype], list[Tensor]] | None = None
 ) -> list[Tensor]:
-    """The job's outputs, formulas in the semantics' space. Without validation, one that reads
-    something wrong is NaN."""
+    """The job's outputs, formulas in the semantics' space; many axioms as one vector. Without
+    validation, one that reads something wrong is NaN."""
     prepare(call, job)
     spoiled, dtype = _check(call, job), call.result_type(job)
     if run is None:
         derive(call, job)
     outputs = (run or call.run)(job.batch, dtype)
+    if 0 in spoiled and spoiled[0].ndim and not outputs[0].ndim:  # the check was joined, and `run` was not
+        spoiled = dict(enumerate(spoiled[0].unbind()))
     for at, output in enumerate(outputs):
         if output.dtype == torch.bool:
             output = output.to(dtype).log() if call.semantics.logarithmic else output.to(dtype)
@@ -61,7 +63,7 @@ def _magnitude(call: Call, source: Source) -> float:
 
 def _is_sound_by_sizes(call: Call, job: Job) -> bool:
     """A check that reads no table, as of `t + 1` behind a guard, is kept for the same sizes and params."""
-    _, batch = job.check(frozenset(), tables_shield=False)
+    _, batch = job.check(frozenset(), NO_SUSPECTS, False, job.batch.merges(call.options.costs))
     if batch.symbols:
         return False
     key, verdict = (*call.inputs.sizes.items(), *call.inputs.params.values()), job.verdict
@@ -70,8 +72,23 @@ def _is_sound_by_sizes(call: Call, job: Job) -> bool:
             return False
         program = call.program(batch)
         quick = sum(section.cost for section in program.sections) <= QUICK_CHECK
-        verdict = job.verdict = key, quick and not any(call.run(batch, program=program))
+        verdict = job.verdict = (
+            key,
+            quick and not any(wrong.any() for wrong in call.run(batch, program=program)),
+        )
     return verdict[1]
+
+
+def _spoiled_outputs(job: Job, checked: dict[int, Tensor]) -> dict[int, Tensor]:
+    if 0 in checked and checked[0].ndim:
+        spoiled = checked[0][: len(job.outputs)].clone()
+        for at in range(len(job.outputs), len(job.checked)):
+            spoiled[job.resting_on(at)] |= checked[0][at]
+        return {0: spoiled}
+    outputs: dict[int, Tensor] = {}
+    for at, wrong in checked.items():
+        outputs |= {output: wrong | outputs.get(output, False) for output in job.resting_on(at)}
+    return outputs
 
 
 def _check(call: Call, job: Job) -> dict[int, Tensor]:
@@ -82,19 +99,16 @@ def _check(call: Call, job: Job) -> dict[int, Tensor]:
         call.suspects |= suspects
     if not (faulty or suspects or (job.may_fail and not _is_sound_by_sizes(call, job))):
         return {}
-    doubtful, batch = job.check(faulty, suspects)
+    doubtful, batch = job.check(faulty, suspects, True, job.batch.merges(call.options.costs))
     try:
-        spoiled = dict(zip(doubtful, call.run(batch), strict=True)) if doubtful else {}
+        spoiled = dict(zip(doubtful, call.run(batch), strict=False)) if doubtful else {}
     except TooLargeError:
         if suspects:
             raise unproven(job, suspects) from None
         raise
     if not call.options.validate:
-        outputs: dict[int, Tensor] = {}
-        for at, wrong in spoiled.items():
-            outputs |= {output: wrong | outputs.get(output, False) for output in job.resting_on(at)}
-        return outputs
+        return _spoiled_outputs(job, spoiled)
     for at, wrong in spoiled.items():
-        if wrong:
-            raise diagnosis(call, job, at, suspects)
+        if wrong.any():
+            raise diagnosis(call, job, int(wrong.nonzero()[0]) if wrong.ndim else at, suspects)
     return {}

@@ -3,10 +3,10 @@
 That depends only on the formulas and on the kinds of grounding, so it is worked out once.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from nesy.analysis.demands import Demands, demands
 from nesy.analysis.faults import NO_SUSPECTS, Suspects, evident_faults
@@ -14,14 +14,15 @@ from nesy.analysis.magnitudes import Computed, Magnitudes
 from nesy.logic.classical import classical_reader
 from nesy.logic.groups import groups
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import TRUE, Atom, Cast, Node, Not, Param, Quantifier, walk
+from nesy.logic.tree import FALSE, TRUE, Atom, Cast, Node, Not, Param, Quantifier, walk
 from nesy.normal.nodes import Output, Rows, Tabulated
 from nesy.planner.situation import holds_floats
 from nesy.recursion import deep_recursion
-from nesy.runtime.batches import Batch, Normalize, mentioned, normalized
+from nesy.runtime.batches import Alike, Batch, Normalize, mentioned, normalized
 from nesy.runtime.fixpoints import Asking, Fixpoint
 from nesy.runtime.shared import Shared
 
+T = TypeVar("T")
 Networks = tuple[tuple[Symbol, int], ...]  # each callable symbol, with how many arguments it is given
 
 
@@ -37,6 +38,14 @@ def _fixpoints(parts: Sequence[Node], shared: Shared) -> list[Fixpoint]:
     return list(map(shared.fixpoint, groups(*uses)))
 
 
+def _first_of_each(items: Sequence[T], key: Callable[[T], Hashable]) -> list[T]:
+    """So that a call checks it once, however many axioms have it."""
+    found: dict[Hashable, T] = {}
+    for item in items:
+        found.setdefault(key(item), item)
+    return list(found.values())
+
+
 class Job:
     """Outputs are closed formulas, or `Tabulated`."""
 
@@ -47,10 +56,12 @@ class Job:
         shared: Shared,
         diagonals: Sequence[tuple[str, Sort, Sort]] = (),
         normalize: Normalize = normalized,
+        alike: Alike = "apart",
     ) -> None:
-        self.shared, self.diagonals = shared, diagonals
+        self.shared = shared
+        self.diagonals = _first_of_each(diagonals, lambda diagonal: diagonal[1:])
         self.outputs = [Output(output.name, shared.lifter(output.node), output.label) for output in outputs]
-        self.batch = Batch(self.outputs, normalize)
+        self.batch = Batch(self.outputs, normalize, alike)
         parts = shared.lifter.parts(output.node for output in self.outputs)
         symbols, self.sorts = mentioned(parts)
         self.symbols = tuple(symbol for symbol in symbols if not symbol.recursion)  # that need a grounding
@@ -63,7 +74,7 @@ class Job:
         self.may_fail = any(map(evident_faults, parts))
         self.computes = any(isinstance(part, Computed) for part in parts)
         self.whole_params = frozenset(part.name for part in walk(*casts) if isinstance(part, Param))
-        self.settings = [
+        settings = [
             (setting.name, key, output.label)
             for output in (*outputs, *self._bodies)
             for part in walk(output.node)
@@ -71,6 +82,7 @@ class Job:
             for key, setting in (("p", part.p), ("alpha", part.alpha), ("sample", part.sample))
             if isinstance(setting, Param)
         ]
+        self.settings = _first_of_each(settings, lambda setting: setting[:2])
         self.verdict: tuple[Hashable, bool] | None = None  # of the last check that read no table
         self.demands = cache(self._demands)
         self.rows = cache(self._rows)
@@ -131,16 +143,22 @@ class Job:
         for symbol, rows, sound in demanded.rounds[at]:
             conjuncts = (*faults.relaxed(rows.conjuncts), *map(Not, faults.among(sound)))
             found[symbol, Rows(rows.variables, conjuncts, rows.terms)] = f"`{original(symbol).name}`"
-        outputs = [Output("rows", rows, label) for (_, rows), label in found.items()]
-        return [symbol for symbol, _ in found], Batch(outputs)
+        outputs = [Output(symbol.name, rows, label) for (symbol, rows), label in found.items()]
+        return [symbol for symbol, _ in found], Batch(outputs, alike="grouped")
 
     @deep_recursion()
     def _check(
-        self, faulty: frozenset[Symbol], suspects: Suspects = NO_SUSPECTS, tables_shield: bool = True
+        self,
+        faulty: frozenset[Symbol],
+        suspects: Suspects = NO_SUSPECTS,
+        tables_shield: bool = True,
+        joined: bool = False,
     ) -> tuple[list[int], Batch]:
-        """Those of `checked` that could read something wrong, and whether each does."""
+        """Those of `checked` that could read something wrong, and whether each does. To be `joined` as
+        the outputs are, the batch has them all."""
         anywhere = self.shared.faults(faulty, suspects, tables_shield).anywhere
         found = {at: fault for at, o in enumerate(self.checked) if (fault := anywhere(closed(o.node)))}
-        return list(found), Batch(
-            [Output("faulty", fault, self.checked[at].label) for at, fault in found.items()]
-        )
+        if joined and found:
+            found = {at: found.get(at, FALSE) for at in range(len(self.checked))}
+        outputs = [Output("faulty", fault, self.checked[at].label) for at, fault in found.items()]
+        return list(found), Batch(outputs, alike="joined" if joined else "apart")

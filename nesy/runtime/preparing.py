@@ -126,9 +126,8 @@ def _run_networks(call: Call, job: Job, given: Mapping[Symbol, int]) -> None:
         derive_crisp(call, job, (*batch.symbols, *symbols))
         found: dict[Symbol, list[tuple[Tensor, ...]]] = {}
         program = call.program(batch)
-        for symbol, members, section in zip(
-            symbols, call.run(batch, program=program), program.sections, strict=True
-        ):
+        for members, section in zip(call.run(batch, program=program), program.sections, strict=True):
+            symbol = symbols[section.members[0]]
             found.setdefault(symbol, []).append(members)
             expected[symbol] = expected.get(symbol, 0) + section.rows
         for symbol, parts in found.items():

@@ -22,3 +22,9 @@ def test_values_gradients_and_errors_under_every_rule():
     assert trials["agreed"] > len(SEEDS) * 0.8
     assert trials["rightly refused"] > len(SEEDS) * 0.05
     assert not [rule for rule, count in fired.items() if count < OFTEN], "the generator misses these rules"
+
+
+def test_axioms_and_operands_that_are_planned_as_one():
+    seeds = SEEDS[: len(SEEDS) // 16]
+    outcomes = [outcome for _, outcome in checked(seeds, axioms=1, repeats=True) if outcome]
+    assert sum(Rule.BATCH in result.rules for result, _ in outcomes) > len(seeds) / 2

@@ -15,9 +15,10 @@ import nesy
 from nesy.planner import Costs, Rule
 from nesy.testing.generators.formulas import random_knowledge
 from nesy.testing.generators.groundings import Groundings, random_groundings
-from tests.oracle import Unstable
+from tests.oracle import Fault, Unstable
 from tests.properties import semantics_zoo as zoo
 from tests.properties.differential import assert_agrees, oracle_of, spoil_one_read_cell, spoil_unread_cells
+from tests.properties.repeating import repeated
 
 # On inputs small enough to enumerate, the usual costs choose plain dense code. These make the planner
 # take any other proposal first.
@@ -59,7 +60,7 @@ class Trial:
     validate: bool
 
     @classmethod
-    def draw(cls, random, axioms=AXIOMS):
+    def draw(cls, random, axioms=AXIOMS, repeats=False):
         semantics, meaning = random.choice(SEMANTICS)
         costs = replace(
             random.choice([*COSTS.values(), EAGER, EAGER, EAGER]),
@@ -74,16 +75,27 @@ class Trial:
         validate = spoiled in ("read", "table") or random.randrange(4) < (2 if costs.as_device else 3)
         forms = random.choice(((), FORMS, FORMS)) and FORMS - (set() if meaning.t_norm else {"recursion"})
         text = random_knowledge(random, axioms, depth=random.choice((1, 1, 2)), forms=forms)
+        if repeats:
+            text = repeated(text, random)
+            costs = replace(
+                costs, many=random.choice((2, 3)), batched=random.choice((0, *[Costs.batched] * 3))
+            )
+        elif len(text) % 4 == 0:
+            costs = replace(costs, many=2)
         kb = nesy.parse(FIRST_ENTRY.sub("{", text) if spoiled == "table" else text)
         case = random_groundings(kb, random, extreme=random.randrange(3) == 2)
         if "k" in kb.params and random.randrange(4) == 3:
             case.params["k"] = 0.5  # the file makes it an integer
-        if spoiled in ("read", "unread"):
+        if spoiled in ("read", "unread") or (repeats and not validate):
             oracle = oracle_of(case, meaning)
-            oracle.axioms()
+            try:
+                oracle.axioms()
+            except Fault:
+                assert repeats, "only a variant of an axiom can lose the guard that it needs"
+                spoiled, validate = "nothing", True
             if spoiled == "unread":
                 spoil_unread_cells(case, oracle)
-            else:
+            elif spoiled == "read":
                 spoil_one_read_cell(case, oracle, random)
         return cls(case, semantics, meaning, costs, dtype, validate)
 
@@ -113,11 +125,11 @@ class Trial:
         return "\n".join([how, case.kb.text, f"{case.sizes} {case.params} {case.individuals}", *tables])
 
 
-def checked(seeds):
+def checked(seeds, **options):
     """Each trial with what `check` gave, but for those whose value rounding decides."""
     for seed in seeds:
         try:
-            trial = Trial.draw(Random(seed))
+            trial = Trial.draw(Random(seed), **options)
             yield trial, trial.check()
         except Unstable:
             continue

@@ -1,0 +1,1 @@
+"""Formulas that differ only in members, signs and preds become one formula over a new sort."""

@@ -1,0 +1,57 @@
+"""The loss: one number from the axioms' weights and from what their plan gives."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nesy.errors import GroundingError
+from nesy.kernels.basics import widest
+from nesy.kernels.numbers import nonzero, scalar
+from nesy.logic.declarations import Axiom
+from nesy.logic.tree import Constant, Param
+from nesy.semantics import Log, MeanOfLogs, PowerMean, Semantics
+
+
+class Weighing:
+    def __init__(self, axioms: Sequence[Axiom]) -> None:
+        self._weights = [axiom.weight for axiom in axioms]
+        self._users = {a.weight.name: a.name for a in reversed(axioms) if isinstance(a.weight, Param)}
+        self._equal = len(set(self._weights)) == 1 and isinstance(axioms[0].weight, Constant)
+        places = {name: at for at, name in enumerate(self._users, 1)}
+        rows = [(0, places[w.name]) if isinstance(w, Param) else (w.value, 0) for w in self._weights]
+        self._table = torch.tensor(rows, dtype=torch.float64, device="cpu")  # a constant, or which param
+        self._latest: tuple[Hashable, Tensor] | None = None
+
+    def _given(self, params: Mapping[str, float]) -> dict[str, float]:
+        for name, axiom in self._users.items():
+            if not 0 <= params[name] < torch.inf:
+                raise GroundingError(
+                    f"the param `{name}` is the weight of axiom `{axiom}`, "
+                    f"so it must be finite and not negative, but is {params[name]}."
+                )
+        return {name: params[name] for name in self._users}
+
+    def loss(self, semantics: Semantics, values: list[Tensor], params: Mapping[str, float]) -> Tensor:
+        """`values` are shortfalls or logarithms: one for each axiom, or one vector of them all."""
+        given = self._given(params)
+        if not values[0].ndim or type(semantics).loss not in (Semantics.loss, Log.loss):
+            weights = [given[each.name] if isinstance(each, Param) else each.value for each in self._weights]
+            return semantics.loss(list(values[0].unbind()) if values[0].ndim else values, weights)
+        (vector,), mean = values, MeanOfLogs() if semantics.logarithmic else PowerMean(semantics.p_sat)
+        if self._equal and self._weights[0].value:  # type: ignore[union-attr]
+            loss = mean.mean(mean.total(vector, (0,)), len(self._weights))
+        else:
+            loss = mean.mean(mean.fold(mean.repeat(mean.lift(vector), self._shares(given, vector)), (0,)), 1)
+        return -loss if semantics.logarithmic else loss
+
+    def _shares(self, given: Mapping[str, Any], like: Tensor) -> Tensor:
+        key, latest = (like.device, like.dtype, *given.values()), self._latest
+        if latest is None or latest[0] != key:
+            with torch.inference_mode(False):
+                fixed, which = self._table.to(like.device, widest(like)).T
+                chosen = torch.stack([scalar(weight + 0.0, like.device) for weight in (0, *given.values())])
+                weights = fixed + chosen[which.long()]
+                latest = self._latest = key, (weights / nonzero(weights.sum())).to(like.dtype)
+        return latest[1]
