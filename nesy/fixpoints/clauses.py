@@ -22,7 +22,7 @@ from nesy.logic.tree import (
     substitute,
     walk,
 )
-from nesy.normal.nodes import all_of, and_operands
+from nesy.normal.nodes import all_of
 
 Bodies = Mapping[Symbol, tuple[tuple[Var, ...], Formula]]
 Signed = tuple[Formula, bool]  # with False, its negation
@@ -92,8 +92,8 @@ def _alternatives(node: Formula, sign: bool) -> list[Signed]:
 def _pieces(formula: Formula) -> Iterator[Formula]:
     if formula.crisp:
         yield from conjuncts_of(formula)
-    elif isinstance(formula, And) and any(operand.crisp for operand in formula.operands):
-        yield from (piece for operand in and_operands(formula) for piece in _pieces(operand))
+    elif isinstance(formula, And):
+        yield from (piece for operand in formula.operands for piece in _pieces(operand))
     else:
         yield formula
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from nesy.fixpoints.rules import Given, Least, Rule
 from nesy.logic.printing import show
 from nesy.logic.tree import Atom
-from nesy.normal.nodes import Rows, all_of
+from nesy.normal.nodes import all_of
 from nesy.planner.plan import Section
 from nesy.runtime.assumptions import Assumptions
 from nesy.runtime.call import Call
@@ -44,17 +44,16 @@ def _asked(
     call: Call, found: Asking | None, fixpoint: Fixpoint, given: Assumptions
 ) -> Iterator[tuple[str, Section]]:
     if found:
-        sections = found.batch.plan(call.normalizer, given.situation(found.batch)).sections
-        for at, output, section in zip(found.places, found.batch.outputs, sections, strict=True):
-            rows = output.node
-            assert isinstance(rows, Rows)
+        batch = found.batch(call.shared.faults(frozenset()))
+        sections = batch.plan(call.normalizer, given.situation(batch)).sections
+        for (at, rows), section in zip(found.listings, sections, strict=True):
             where = f" where {show(all_of(rows.conjuncts))}" if rows.conjuncts else ""
             yield f"{show(Atom(fixpoint.limits[at], rows.terms))}{where}", section
 
 
 def fixpoint_plan(call: Call, job: Job, fixpoint: Fixpoint, given: Assumptions) -> FixpointPlan:
     found = asking(call, job, fixpoint, given.sizes)
-    rules, batch, _ = fixpoint.procedure(tuple(dict.fromkeys(found.places)) if found else ())
+    rules, batch, _ = fixpoint.procedure(found.places if found else ())
     sections = batch.plan(call.normalizer, given.situation(batch)).sections
     givens = zip((_given(*each) for each in rules.givens.items()), sections, strict=True)
     form = given.forms[fixpoint.first]

@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from nesy.errors import NesyError
+from nesy.errors import NesyError, TooLargeError
 from nesy.kernels.joins import SparseTable, Tuples
 from nesy.logic.symbols import Symbol
 from nesy.normal.normalizer import MONOID
 from nesy.runtime.call import Call
-from nesy.runtime.fixpoints import Asking, Fixpoint, Solution
+from nesy.runtime.fixpoints import Asking, Fixpoint, Kept, Solution
 from nesy.runtime.jobs import Job
 from nesy.runtime.searching import Searching
+
+TENTATIVE_SHARE = 1 / 8  # of the limit on tuples
 
 Asked = Mapping[int, Tensor]  # by place, ascending positions
 
@@ -55,9 +58,12 @@ def asking(call: Call, job: Job, fixpoint: Fixpoint, sizes: Mapping[Any, int]) -
 
 def _asked(call: Call, job: Job, fixpoint: Fixpoint) -> Asked:
     found = asking(call, job, fixpoint, {sort: call.size(sort) for sort in fixpoint.sorts})
-    parts: dict[int, list[Tensor]] = {}
-    for at, (members,) in zip(found.places, call.run(found.batch), strict=True) if found else ():
-        parts.setdefault(at, []).append(members - fixpoint.first.sorts[at].low)
+    if found is None:
+        return {}
+    parts: dict[int, list[Tensor]] = {at: [] for at in found.places}
+    listed = call.run(found.batch(call.shared.faults(call.faulty)))
+    for (at, _), (members,) in zip(found.listings, listed, strict=True):
+        parts[at].append(members - fixpoint.first.sorts[at].low)
     return {at: torch.cat(positions).unique() for at, positions in parts.items()}
 
 
@@ -72,33 +78,36 @@ def _derive(call: Call, job: Job, fixpoint: Fixpoint) -> None:
         return
     if known:  # whoever asked before may still read it
         asked = {at: torch.cat([own, asked[at]]).unique() for at, own in known.asked.items() if at in asked}
-    solution = (
-        _kept(call, fixpoint, asked)
-        if fixpoint.crisp
-        else _solved(call, fixpoint, asked, call.result_type(job))
-    )
+    if fixpoint.crisp:
+        solution = _kept(call, fixpoint, asked)
+    else:
+        solution = Solution(Searching(call, fixpoint, asked, call.result_type(job)).tables(), asked, graded)
     call.store_solution(fixpoint.group, solution)
 
 
-def _solved(call: Call, fixpoint: Fixpoint, asked: Asked, dtype: torch.dtype) -> Solution:
-    return Solution(Searching(call, fixpoint, asked, dtype).tables(), asked, torch.is_grad_enabled())
-
-
 def _kept(call: Call, fixpoint: Fixpoint, asked: Asked) -> Solution:
+    """Once other members are asked of the same inputs, it is solved whole if that is quick."""
     inputs, tables = call.inputs, [call.tables[symbol] for symbol in fixpoint.inputs]
     params, forms = [inputs.params[name] for name in fixpoint.params], [table.form for table in tables]
     key = call.sizes(fixpoint.sorts), *params, *forms, inputs.device, call.options
-    latest = fixpoint.latest  # read once, as another thread may replace it
-    same = latest and latest[0] == key and all(map(_same, latest[1], (table.cells for table in tables)))
-    if not (latest and same and _covers(latest[2], asked)):
-        with torch.inference_mode(False), torch.no_grad():
-            solution = _solved(call, fixpoint, asked, torch.float32)
-            latest = fixpoint.latest = key, [_copy(table.cells) for table in tables], solution
-    return latest[2]
+    kept = fixpoint.kept  # read once, as another thread may replace it
+    if kept and not (kept.key == key and all(map(_same, kept.cells, (table.cells for table in tables)))):
+        kept = None
+    if kept and _covers(kept.solution, asked):
+        return kept.solution
+    with torch.inference_mode(False), torch.no_grad():
+        whole = None
+        if kept and asked and not kept.too_large:
+            with suppress(TooLargeError):
+                whole = Solution(Searching(call, fixpoint, {}, share=TENTATIVE_SHARE).tables(), {})
+        solution = whole or Solution(Searching(call, fixpoint, asked).tables(), asked)
+        cells = kept.cells if kept else [_copy(table.cells) for table in tables]
+    fixpoint.kept = Kept(key, cells, solution, too_large=kept is not None)
+    return solution
 
 
 def _copy(cells: Any) -> Any:
-    """Only the library writes to `Tuples`, and it never does."""
+    """Nothing ever writes to `Tuples`."""
     if isinstance(cells, SparseTable):
         return SparseTable(cells.tuples, _copy(cells.values))
     return cells if isinstance(cells, Tuples) else cells.clone()

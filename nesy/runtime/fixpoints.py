@@ -1,11 +1,13 @@
 """A group of recursive defs with its plans, and the members that a job asks it about."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
 from nesy.analysis.demands import Read, reads
+from nesy.analysis.faults import Faults
 from nesy.analysis.lifting import Lifter
 from nesy.fixpoints.clauses import Clauses, by_name
 from nesy.fixpoints.directions import directions, passed_on
@@ -27,7 +29,7 @@ Places = tuple[int, ...]  # of parameters of a group's first def
 class Solution:
     tables: Mapping[Symbol, Table]
     asked: Mapping[int, Any]  # by place, the positions for which it is complete; elsewhere for all
-    has_gradient: bool
+    has_gradient: bool = False
 
 
 class Test(NamedTuple):
@@ -41,11 +43,27 @@ class Procedure(NamedTuple):
     tests: Mapping[Rule, Test]
 
 
-class Asking(NamedTuple):
-    """Lists all the members at which the outputs read a group, for some parameters."""
+class Asking:
+    """Lists all the members at which some formulas read a group, for some of its places."""
 
-    places: Places  # of each output of the batch
-    batch: Batch
+    def __init__(self, listings: Iterable[tuple[int, Rows]], label: str) -> None:
+        self.listings, self._label = tuple(listings), label
+        self.places = tuple(dict.fromkeys(at for at, _ in self.listings))
+        self.batch = cache(self._batch)
+
+    @deep_recursion()
+    def _batch(self, faults: Faults) -> Batch:
+        relaxed = (Rows(r.variables, faults.relaxed(r.conjuncts), r.terms) for _, r in self.listings)
+        return Batch([Output("asked", rows, self._label) for rows in relaxed])
+
+
+class Kept(NamedTuple):
+    """A crisp group's latest solution, with all that it came from."""
+
+    key: Hashable
+    cells: Sequence[Any]
+    solution: Solution
+    too_large: bool  # to be solved whole unasked
 
 
 class Fixpoint:
@@ -67,7 +85,7 @@ class Fixpoint:
         self.directions = [(each, passed_on(self.bodies, each)) for each in directions(self._clauses.clauses)]
         self.limits = [Symbol("rel", f"asked {at + 1}", (sort,)) for at, sort in enumerate(self.first.sorts)]
         self.procedure = cache(self._procedure)
-        self.latest: tuple[Hashable, Sequence[Any], Solution] | None = None  # if crisp, with its inputs
+        self.kept: Kept | None = None
 
     def _opaque(self, body: Formula) -> Formula:
         """For the analyses. A use of the group may hold only thanks to the operands beside it, so it must
@@ -126,12 +144,8 @@ class Fixpoint:
                 parts = [_members(read, column[read.node.symbol], is_known, decides) for read in found]
                 listed |= {(at, rows): None for rows in parts if rows} if all(parts) else {}
             options.append(listed)
-        best = max(
-            options, key=lambda listed: (bool(listed), -min((len(r.variables) for _, r in listed), default=0))
-        )
-        return Asking(
-            tuple(at for at, _ in best), Batch([Output("asked", rows, self.label) for _, rows in best])
-        )
+        widths = [min((len(rows.variables) for _, rows in listed), default=math.inf) for listed in options]
+        return Asking(options[widths.index(min(widths))], self.label)
 
 
 def _label(symbol: Symbol) -> str:
@@ -143,7 +157,7 @@ def _listing(given: Given) -> Rows:
     return Rows(given.variables, given.conjuncts, (*given.variables, *value) or (integer(0),))
 
 
-def _members(read: Read, at: int, is_known: Any, decides: bool) -> Rows | None:
+def _members(read: Read, at: int, is_known: Callable[[Node], bool], decides: bool) -> Rows | None:
     """Those that an argument may have, or None for all. It heeds only guards that are quick to list."""
     term: Term = read.node.arguments[at]
     guards = (*read.scope.earlier, *read.scope.later, *(read.undecided if decides else ()))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from copy import copy
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -20,7 +21,7 @@ from nesy.kernels.joins import SparseTable, Tuples
 from nesy.logic.symbols import Sort, Symbol
 from nesy.planner.situation import Costs, Form, most_rows
 from nesy.runtime.call import Call
-from nesy.runtime.fixpoints import TESTED, Fixpoint
+from nesy.runtime.fixpoints import TESTED, Fixpoint, Procedure
 from nesy.runtime.sparse import worth_dense
 from nesy.runtime.tables import Table
 
@@ -44,16 +45,35 @@ def form_of(
     return Form("log_truth" if logarithmic else "truth", keyed)
 
 
+def _holds(call: Call, procedure: Procedure, rule: Rule, positions: list[Array]) -> Array:
+    test = procedure.tests[rule]
+    call.inputs.sizes[TESTED.name] = len(positions[0])
+    for column, own, sort in zip(test.columns, positions, rule.body[0].symbol.sorts, strict=True):
+        call.tables[column] = Table(Form("values"), torch.from_numpy(own + sort.low).to(call.inputs.device))
+    return call.run(test.batch)[0].numpy(force=True)
+
+
+def _refuse(fixpoint: Fixpoint, problem: str) -> NoReturn:
+    raise TooLargeError(
+        f"{fixpoint.label} {problem}, which is the limit of a fixed point. Ask about fewer members, "
+        "as `path(a, y)` does for one `a`, or guard its steps with a sparse relation (`nesy.tuples`). "
+        "The limit on tuples grows with `memory` in `compile`."
+    )
+
+
 class Searching:
     def __init__(
         self,
         call: Call,
         fixpoint: Fixpoint,
         asked: Mapping[int, Tensor],
-        dtype: torch.dtype,
+        dtype: torch.dtype = torch.float32,
+        *,
         explains: bool = False,
+        share: float = 1,
     ) -> None:
-        """`asked` has ascending positions for some places. With `explains` it always keeps a trace."""
+        """`asked` has ascending positions for some places. With `explains` it always keeps a trace.
+        It gives up at this `share` of the limit on tuples."""
         self._call, self.fixpoint = copy(call), fixpoint  # with tables and sizes of its own
         self._call.tables, self._call.inputs = dict(call.tables), copy(call.inputs)
         self._call.inputs.sizes = dict(call.inputs.sizes)
@@ -63,10 +83,8 @@ class Searching:
             limit = fixpoint.limits[at]
             self._call.tables[limit] = Table(Form("tuples"), Tuples((positions,), call.sizes(limit.sorts)))
         costs, semantics = call.options.costs, call.semantics
-        most_tuples, most_work = (
-            most_rows(call.memory) // TUPLES_SHARE,
-            costs.cpu_work if call.on_cpu else costs.gpu_work,
-        )
+        most_tuples = int(share * most_rows(call.memory)) // TUPLES_SHARE
+        most_work = share**2 * (costs.cpu_work if call.on_cpu else costs.gpu_work)
         means = Means(semantics.conjunction, call.inputs.device, costs, most_tuples, most_work)
         self.listings = self._listed(dtype, GIVEN_SHARE * most_tuples)
         graded = [columns[-1] for given, columns in self.listings.items() if given.factors]
@@ -75,7 +93,8 @@ class Searching:
         if self._given is not None:
             extremes = torch.tensor([semantics.false, semantics.true], dtype=self._given.dtype).numpy()
         cells = Cells(extremes, traced=explains or (not fixpoint.crisp and torch.is_grad_enabled()))
-        self.search = Search(self.procedure.rules, self.sizes, cells, means, self._test, self._refuse)
+        test, refuse = partial(_holds, self._call, self.procedure), partial(_refuse, fixpoint)
+        self.search = Search(self.procedure.rules, self.sizes, cells, means, test, refuse)
         with torch.no_grad():
             self._give(graded=False)
             self._crisp_cells = cells.count
@@ -86,7 +105,9 @@ class Searching:
         givens = self.procedure.rules.givens
         for given in givens:
             if not given.conjuncts and extent(given.variables, self.sizes) > most:
-                self._refuse(f"has a part without a guard that ranges over more than {most:,} tuples")
+                _refuse(
+                    self.fixpoint, f"has a part without a guard that ranges over more than {most:,} tuples"
+                )
         return dict(zip(givens, self._call.run(self.procedure.givens, dtype), strict=True))
 
     def _give(self, graded: bool) -> None:
@@ -97,20 +118,6 @@ class Searching:
                 atom, repeats = self.procedure.rules.givens[given], given.kept != given.variables
                 self.search.give(atom, positions, len(arrays[0]), arrays[-1] if graded else None, repeats)
 
-    def _test(self, rule: Rule, positions: list[Array]) -> Array:
-        call, test = self._call, self.procedure.tests[rule]
-        call.inputs.sizes[TESTED.name] = len(positions[0])
-        for column, own, sort in zip(test.columns, positions, rule.body[0].symbol.sorts, strict=True):
-            call.tables[column] = Table(Form("values"), self._tensor(own + sort.low))
-        return call.run(test.batch)[0].numpy(force=True)
-
-    def _refuse(self, problem: str) -> NoReturn:
-        raise TooLargeError(
-            f"{self.fixpoint.label} {problem}, which is the limit of a fixed point. Ask about fewer members, "
-            "as `path(a, y)` does for one `a`, or guard its steps with a sparse relation (`nesy.tuples`). "
-            "The limit on tuples grows with `memory` in `compile`."
-        )
-
     def _tensor(self, array: Array) -> Tensor:
         return torch.from_numpy(array).to(self._call.inputs.device)
 
@@ -119,14 +126,8 @@ class Searching:
         if self._given is not None:
             values = derived_values(cells, self._crisp_cells, self._given, call.semantics.conjunction)
         inputs = {symbol: call.tables[symbol].form for symbol in self.fixpoint.inputs}
-        return {
-            symbol: self._table(
-                symbol,
-                form_of(symbol, self.sizes, inputs, call.options.costs, call.semantics.logarithmic),
-                values,
-            )
-            for symbol in self.fixpoint.bodies
-        }
+        setting = self.sizes, inputs, call.options.costs, call.semantics.logarithmic
+        return {s: self._table(s, form_of(s, *setting), values) for s in self.fixpoint.bodies}
 
     def _table(self, symbol: Symbol, form: Form, derived: Tensor | None) -> Table:
         cells, sizes = self.search.cells, self._call.sizes(symbol.sorts)

@@ -102,3 +102,26 @@ def test_a_def_that_was_solved_for_some_members_is_completed_for_a_query(searche
     assert result.admitted["a"] == 2 and searches[0].cells.count < 20
     assert result.query("path").sum() == 36
     assert result.report().axioms["a"].admitted == 2 and len(searches) == 2
+
+
+@pytest.mark.parametrize(("share", "runs"), [(1 / 8, 2), (1e-6, 6)])
+def test_members_that_change_with_each_call_have_it_solved_whole_if_that_is_quick(
+    share, runs, searches, monkeypatch
+):
+    monkeypatch.setattr("nesy.runtime.deriving.TENTATIVE_SHARE", share)
+    theory = closure("forall x, y in N where start(x) and path(x, y): p(y)").compile()
+    theory.costs = Costs(dense_table=0)
+    for first in range(5):
+        result = theory(edge=nesy.tuples(chain(9)), start=torch.arange(9) == first, p=torch.rand(9))
+        assert result.admitted["a"] == 8 - first
+    assert len(searches) == runs
+
+
+def test_a_guard_at_fault_does_not_narrow_what_is_asked():
+    theory = nesy.parse(
+        f"""{GRAPH} func weight(N): Real  def path(x: N, y: N) = {CLOSURES["left"].format("edge")}
+        axiom a: forall x, y in N where weight(x) > 0 and path(x, y): p(y)"""
+    ).compile()
+    theory.costs = Costs(dense_table=0)
+    with pytest.raises(nesy.GroundingError, match="NaN"):
+        theory(edge=nesy.tuples(chain(3)), weight=[torch.nan, 1, 1], p=torch.rand(3))
