@@ -125,3 +125,13 @@ def test_a_guard_at_fault_does_not_narrow_what_is_asked():
     theory.costs = Costs(dense_table=0)
     with pytest.raises(nesy.GroundingError, match="NaN"):
         theory(edge=nesy.tuples(chain(3)), weight=[torch.nan, 1, 1], p=torch.rand(3))
+
+
+def test_a_relation_that_is_followed_both_ways():
+    kb = nesy.parse(
+        GRAPH + "def near(x: N) = start(x) or exists z in N: near(z) and edge(z, x) or near(z) and edge(x, z)"
+    )
+    near = kb.compile().query(
+        "near", edge=torch.eye(3, dtype=torch.bool).roll(1, 1).triu(), start=torch.arange(3) == 1
+    )
+    assert near.tolist() == [1, 1, 1]

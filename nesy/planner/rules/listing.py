@@ -20,7 +20,7 @@ def _columns(goal: Goal, axes: Sequence[Axis], mask: Value | None) -> Value:
     """A tuple with a column for each term."""
     context, frame = goal.context, goal.frame
     if axes and (mask or len(axes) > 1):
-        frame = frame.where(mask.op, axes, lambda: mask, 0.25) if mask else frame.flattened(axes)
+        frame = frame.where(mask, axes, lambda: mask, 0.25) if mask else frame.flattened(axes)
         axes = (frame.rows,)
     columns = [context.value(t, frame).expanded(axes, type_of(t) is Numeric.VECTOR) for t in goal.terms]
     if not axes:  # a mask without dims gives one row or none
