@@ -153,6 +153,8 @@ class Normalizer:
                 return Soft(OPPOSITE[operator], left, right, width)
             case Tallied(operator, variables, conjuncts, body, bound):
                 return Tallied(OPPOSITE[operator], variables, conjuncts, body, bound)
+            case Decided(condition, value, operand) if not isinstance(self.complement(operand), Not):
+                return Decided(condition, not value, self.complement(operand))
             case And(operands) | Or(operands) if normal.crisp or self.de_morgan:
                 return self._run(Or if isinstance(normal, And) else And, map(self.complement, operands))
         return Not(normal)

@@ -5,7 +5,7 @@ from functools import partial, reduce
 
 import torch
 
-from nesy.kernels.soft import in_widths
+from nesy.kernels.soft import complement_of_exp, in_widths
 from nesy.kernels.tally import chances, log_complement
 from nesy.logic.tree import And, Atom, Bool, Compare, Formula, Not, Or, Soft, Term
 from nesy.normal.nodes import Chances, Decided, Operator, all_of, any_of
@@ -69,9 +69,13 @@ def _soft(context: Context, node: Soft, frame: Frame) -> Value:
     sides = (node.right, node.left) if node.operator[0] == "<" else (node.left, node.right)
     values = (terms.as_real(context, term, frame) for term in (*sides, node.width))
     gap = pointwise(lambda *operands: call(in_widths, *operands, DTYPE), "gap", *values)
-    equality = node.operator in ("==", "!=")
-    literals, x = (LITERALS["log_truth"], -gap.op.square()) if equality else (LITERALS["sigmoid"], gap.op)
-    truth = literals[2 * context.normalizer.logarithmic + (node.operator == "!=")](x, x)
+    logarithmic = context.normalizer.logarithmic
+    if node.operator == "!=":
+        truth = call(log_complement if logarithmic else complement_of_exp, -gap.op.square())
+    elif node.operator == "==":
+        truth = -gap.op.square() if logarithmic else (-gap.op.square()).exp()
+    else:
+        truth = LITERALS["sigmoid"][2 * logarithmic](gap.op, gap.op)
     return Value(truth.named("soft"), gap.axes)
 
 

@@ -5,6 +5,7 @@ from functools import partial, reduce
 import torch
 
 from nesy.kernels.numbers import all_distances, all_dots, distance, dot, int64, nonzero, real, unit
+from nesy.kernels.soft import product, quotient
 from nesy.logic.symbols import FLOATS, Numeric, Sort, Type
 from nesy.logic.tree import (
     Apply,
@@ -31,6 +32,7 @@ from nesy.planner.frames import Frame
 from nesy.planner.ops import Op, build, call
 
 INT, REAL, VECTOR = Numeric.INT, Numeric.REAL, Numeric.VECTOR
+GRADED = {"*": product, "/": quotient}  # a plain number as a factor or a divisor needs no such care
 Typed = tuple[Value, Type]
 
 
@@ -61,9 +63,8 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
         case Arithmetic(operators, (first, *rest)):
             result = context.value(first, frame), type_of(first)
             for operator, operand in zip(operators, rest, strict=True):
-                result = _binary(
-                    operator, result, (_operand(context, operator, operand, frame), type_of(operand))
-                )
+                right = _operand(context, operator, operand, frame), type_of(operand)
+                result = _binary(context, operator, result, right)
             return result[0]
         case Builtin("cos" | "dist" as name, (a, b)):
             return _between_vectors(name, context.value(a, frame), context.value(b, frame))
@@ -138,8 +139,11 @@ def _operand(context: Context, operator: str, node: Term, frame: Frame) -> Value
     return value
 
 
-def _binary(operator: str, left: Typed, right: Typed) -> Typed:
-    types = left[1], right[1]
+def _binary(context: Context, operator: str, left: Typed, right: Typed) -> Typed:
+    types, operation = (left[1], right[1]), partial(build, operator)
+    graded = context.term_gradients and operator in GRADED and any(type in FLOATS for type in types)
+    if graded and not right[0].number and (operator == "/" or not left[0].number):
+        operation = partial(call, GRADED[operator])
     if VECTOR in types:
         axes = ordered((*left[0].axes, *right[0].axes))
         vector = (left if left[1] is VECTOR else right)[0].op
@@ -149,10 +153,10 @@ def _binary(operator: str, left: Typed, right: Typed) -> Typed:
                 return value.broadcast(axes, vector=True)
             return value.broadcast(axes)[..., None].to(vector.dtype)
 
-        return Value(build(operator, side(*left), side(*right)).named("vector"), axes), VECTOR
+        return Value(operation(side(*left), side(*right)).named("vector"), axes), VECTOR
     result = REAL if REAL in types or operator == "/" else INT
     a, b = (_as(result, value, type) for value, type in (left, right))
-    value, numbers = pointwise(partial(build, operator), "number", a, b), a.number and b.number
+    value, numbers = pointwise(operation, "number", a, b), a.number and b.number
     return Value(
         call(int64, value.op) if numbers and result is INT else value.op, value.axes, numbers
     ), result

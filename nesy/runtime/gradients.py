@@ -25,9 +25,11 @@ def _reading(formula: Node, lifter: Lifter) -> Reading:
     fuzzy = (formula, *(child for part in parts if not part.crisp for child in part.children))
     trained = frozenset(part.symbol for part in fuzzy if isinstance(part, Atom) and not part.crisp)
     trained |= {read.symbol for part in parts if isinstance(part, Soft) for read in graded(part)}
+    trained = frozenset(symbol for symbol in trained if not symbol.recursion)  # its body's symbols are here
     read = dict.fromkeys(part.symbol for part in parts if isinstance(part, Atom | Apply))
-    compared = tuple(s for s in read if holds_floats(s) and s not in trained)
-    return Reading(frozenset(s for s in trained if not s.recursion), compared)
+    return Reading(
+        trained, tuple(s for s in read if holds_floats(s) and not s.recursion and s not in trained)
+    )
 
 
 class Gradients:

@@ -50,7 +50,8 @@ class Snapshot:
         """A learned table itself while it is unchanged, so that a query has its gradient."""
         copy = self.copies[name]
         alike = (tensor.dtype, tensor.device) == (copy.dtype, copy.device)
-        return tensor if alike and (copy.is_meta or torch.equal(tensor, copy)) else copy
+        same = alike and (copy.is_meta or torch.allclose(tensor, copy, 0, 0, equal_nan=True))
+        return tensor if same else copy
 
     def changed(self, name: str) -> bool:
         return name in self.tensors and written(*self.tensors[name], self.time)

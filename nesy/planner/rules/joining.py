@@ -9,11 +9,27 @@ import torch
 from nesy.kernels.chunks import concatenated
 from nesy.kernels.joins import Matches
 from nesy.logic.printing import show
-from nesy.logic.tree import Atom, Compare, Formula, Or, Term, Var, fresh
+from nesy.logic.symbols import Numeric
+from nesy.logic.tree import (
+    Apply,
+    Atom,
+    Compare,
+    Constant,
+    Formula,
+    Not,
+    Or,
+    Param,
+    Term,
+    Truth,
+    Var,
+    fresh,
+    type_of,
+)
 from nesy.normal.equations import between_integers
 from nesy.normal.nodes import and_operands
 from nesy.planner import lookups
 from nesy.planner.axes import Axis, Value, expected, most, named
+from nesy.planner.context import Context
 from nesy.planner.costs import GATHERED, ROWS_PER_MEMBER, SEARCHED, Work, calls
 from nesy.planner.frames import Columns, Frame
 from nesy.planner.goals import Goal, Proposal
@@ -181,11 +197,21 @@ def cases(goal: Goal) -> Iterator[Proposal]:
             parts, earlier, split = [], goal.without(conjunct), goal.cases * len(conjunct.operands)
             for operand in conjunct.operands:
                 parts.append(replace(goal, conjuncts=and_operands(operand) + earlier, cases=split))
-                earlier += context.normalizer.conjuncts_against([operand])
+                exact = _may_meet_nan(context, operand)
+                earlier += (Not(operand),) if exact else context.normalizer.conjuncts_against([operand])
             text = f"one case for each operand of {context.shown(conjunct)}"
             work = Work(calls(context, 4 * len(parts)))
             yield Proposal(Rule.CASES, text, work, lambda *values: _together(goal, values), tuple(parts))
             return
+
+
+def _may_meet_nan(context: Context, formula: Formula) -> bool:
+    """Then a comparison and its opposite may both fail, in a tuple that a later operand decides."""
+    reals = [n for n in context.inside(formula) if isinstance(n, Term) and type_of(n) is Numeric.REAL]
+    checked = (
+        Apply | Truth | Constant | Param if context.situation.waiting.may_wait else Truth | Constant | Param
+    )
+    return not all(isinstance(real, checked) for real in reals)
 
 
 def _together(goal: Goal, values: Sequence[Value]) -> Value:
