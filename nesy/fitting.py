@@ -36,6 +36,8 @@ class Fit:
         formulas = [axiom.formula for axiom in kb.declarations.axioms.values()]
         rising = unopposed(formulas, [pred for pred in learned if pred.arguments])
         self.unopposed = [pred.name for pred in learned if pred in rising]  # no axiom lowers these
+        self._seed = seed
+        torch.manual_seed(seed)  # for quantifiers with `sample`
         generator = torch.Generator().manual_seed(seed)
         self.logits: dict[str, Tensor] = {}
         for pred in learned:
@@ -63,11 +65,15 @@ class Fit:
         """Per pred, the cells that nothing moved. Their random starts become 0.5, unless the loss objects."""
         unmoved = {name: (x - self._starts[name]).abs() < LEAST_MOVE for name, x in self.logits.items()}
         if any(cells.any() for cells in unmoved.values()):
-            loss, fitted = self.evaluate().loss, self.logits
+            loss, fitted = self._loss_of_one_draw(), self.logits
             self.logits = {name: logits.masked_fill(unmoved[name], 0) for name, logits in fitted.items()}
-            if self.evaluate().loss > loss + LOSS_ROUNDING:
+            if self._loss_of_one_draw() > loss + LOSS_ROUNDING:
                 self.logits = fitted
         return unmoved
+
+    def _loss_of_one_draw(self) -> Tensor:
+        torch.manual_seed(self._seed)
+        return self.evaluate().loss
 
     def tables(self) -> dict[str, Tensor]:
         """The truths learned so far."""

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils._pytree import register_pytree_node
 
 from nesy.errors import GroundingError
+from nesy.examples import Examples, lister_of
 from nesy.kernels.basics import in_type
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Formula
@@ -119,6 +120,12 @@ class Result:
         self._revisit(self._compiled.query(name).symbols)
         with torch.no_grad():
             return why(self._call, self._compiled, symbol, members)
+
+    def examples(self, axiom: str) -> Examples:
+        """The tuples that an axiom's first `forall` admits or drew, each with the truth of the body."""
+        lister = lister_of(self._compiled, axiom)
+        self._revisit(self._compiled.job.symbols)
+        return lister.examples(self._call, self._dtype, self.value[axiom].isnan())
 
     def report(self, worst: int = 3) -> Report:
         """Per axiom: truth, tuples admitted, share classically true, and its `worst` tuples."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import torch
 from torch import Tensor, nn
 
+from nesy.analysis.sampling import Sampling
 from nesy.errors import NesyError, did_you_mean
 from nesy.planner.situation import Costs
 from nesy.posterior import Posterior
@@ -115,21 +116,32 @@ class Theory(nn.Module):
         return self._evaluate(groundings)
 
     def _evaluate(self, groundings: Mapping[str, Any]) -> Result:
-        call = self._call(groundings)
-        return Result(call, self._compiled, evaluate(call, self._compiled.job))
+        compiled = self._sampled()
+        call = self._call(groundings, compiled)
+        return Result(call, compiled, evaluate(call, compiled.job))
 
-    def _call(self, groundings: Mapping[str, Any]) -> Call:
+    def _sampled(self) -> Compiled:
+        """The axioms as a call evaluates them now."""
+        if not self.training:
+            return self._compiled
+        exact = isinstance(self._semantics, Probability)
+        return self._compiled.with_sampling(Sampling.EXAMPLES if exact else Sampling.ALL)
+
+    def _call(self, groundings: Mapping[str, Any], compiled: Compiled | None = None) -> Call:
         bound = self._modules["groundings"]
         assert isinstance(bound, Bound)
         given = {**bound.given(), **groundings} if bound.wrappers else groundings
-        call = Call(self.kb.declarations, given, self._compiled.shared, self._semantics, self._options)
+        call = Call(
+            self.kb.declarations, given, (compiled or self._compiled).shared, self._semantics, self._options
+        )
         if bound.casts:
             call.inputs.casts = {name: dtype for name, dtype in bound.casts.items() if name not in groundings}
         return call
 
     def query(self, name: str, /, **groundings: Any) -> Tensor:
         """As `Result.query`, without evaluating the axioms."""
-        return query(self._call(groundings), self._compiled, name, value=False)
+        compiled = self._sampled()
+        return query(self._call(groundings, compiled), compiled, name, value=False)
 
     def condition(self, /, **groundings: Any) -> Posterior:
         """The worlds in which every compiled axiom holds, whatever the theory's semantics is."""
@@ -137,8 +149,10 @@ class Theory(nn.Module):
 
     def explain(self, /, **groundings: Any) -> Explanation:
         """The plan. It needs no data: sizes, or groundings, only make it the plan for those."""
-        exact = isinstance(self._semantics, Probability)
-        return (explain_tiers if exact else explain)(self._call(groundings), self._compiled)
+        if isinstance(self._semantics, Probability):
+            return explain_tiers(self._call(groundings), self._compiled)
+        compiled = self._sampled()
+        return explain(self._call(groundings, compiled), compiled)
 
     def to_python(self, /, **sizes: Any) -> str:
         """The text of a module that holds the plan's code, and evaluates the axioms with it."""

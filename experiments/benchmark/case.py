@@ -35,6 +35,7 @@ class Case:
     gpu_sizes: tuple[int, ...] = ()
     networks: bool = False  # each sigmoid table comes from a small network over learned embeddings
     first_call: bool = False  # each step compiles the theory anew, so that it has kept nothing
+    draws: bool = False  # each step starts from one seed, so that contenders draw alike
 
 
 def logits(*shape: int, wrap: Callable[[Any], Grounding] = nesy.sigmoid) -> Grounding:
@@ -76,6 +77,8 @@ def _data(case: Case, size: int, device: str) -> tuple[dict[str, Any], list[Tens
     for name, given in list(data.items()):
         if isinstance(given, Tensor):
             data[name] = given.to(device)
+        elif isinstance(given, nn.Module):
+            leaves += given.to(device).parameters()
         elif isinstance(given, Grounding) and case.networks and given.wrapper == "sigmoid":
             network = TupleNetwork(given.source.shape).to(device)
             data[name] = nesy.sigmoid(network)
@@ -98,6 +101,8 @@ def contenders(case: Case, size: int, device: str = "cpu") -> dict[str, Step]:
         def run() -> Tensor:
             for leaf in leaves:
                 leaf.grad = None
+            if case.draws:
+                torch.manual_seed(0)
             loss = loss_of()
             loss.backward()
             return loss.detach()

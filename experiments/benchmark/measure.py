@@ -10,11 +10,13 @@ from dataclasses import dataclass
 import psutil
 import torch
 
-from experiments.benchmark import flpn_axioms, recursion, shapes, targets, totals
+from experiments.benchmark import flpn_axioms, recursion, sampling, shapes, targets, totals
 from experiments.benchmark.case import Step, contenders
 
 CASES = {
-    case.name: case for module in (flpn_axioms, targets, shapes, totals, recursion) for case in module.CASES
+    case.name: case
+    for module in (flpn_axioms, targets, shapes, totals, recursion, sampling)
+    for case in module.CASES
 }
 ROUNDS = 5
 ROUND_SECONDS = 0.1

@@ -48,7 +48,8 @@ def reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) -
 
     @cache
     def has_network(node: Node) -> bool:
-        return is_network(node) or any(map(has_network, lifter.children(node)))
+        parts = (part for region in regions(node, lifter) for part in (*region.guard, *region.parts))
+        return is_network(node) or any(map(has_network, parts))
 
     def visit(node: Node, scope: _Scope, undecided: Conjuncts, shielded: bool) -> Iterator[Read]:
         if isinstance(node, Formula) and node.crisp:  # it may decide for others, so it is needed everywhere

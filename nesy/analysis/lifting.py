@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from nesy.analysis.draws import Draw
 from nesy.logic.groups import groups
 from nesy.logic.printing import show
 from nesy.logic.symbols import Sort, Symbol
@@ -25,6 +26,7 @@ class Use:
 class Lifter:
     def __init__(self) -> None:
         self.uses: dict[Symbol, Use] = {}
+        self.draws: dict[Node | Symbol, Draw] = {}  # by the variable for its rows, and by its request
         self._symbols: dict[Use, Symbol] = {}
         self._done: dict[Node, Any] = {}
 
@@ -72,17 +74,22 @@ class Lifter:
         return self.uses[symbol].original if symbol in self.uses else symbol
 
     def parts(self, roots: Iterable[Node]) -> list[Node]:
-        """Every node under `roots`, those in the arguments of lifted symbols and in recursive defs too."""
+        """Every node under `roots`, those of lifted arguments, recursive defs and guards to draw from too."""
         parts = list(walk(*roots))
         if recursive := groups(*(part for part in parts if isinstance(part, Atom) and part.symbol.recursion)):
             bodies = (self(body) for group in recursive for _, body in group.bodies.values())
             parts = list(walk(*parts, *bodies))
         uses = [self.uses.get(part.symbol) for part in parts if isinstance(part, Atom | Apply)]
-        hidden = [term for use in uses if use for term in use.arguments]
+        hidden: list[Node] = [term for use in uses if use for term in use.arguments]
+        for part in parts if self.draws else ():
+            if draw := self.draws.get(getattr(part, "symbol", part)):
+                hidden.append(draw.request if isinstance(part, Var) else draw.source)
         return parts + self.parts(hidden) if hidden else parts
 
     def children(self, node: Node) -> tuple[Node, ...]:
         """What is evaluated for a node: for a lifted symbol, the arguments as they were written."""
+        if isinstance(node, Atom) and node.symbol in self.draws:
+            return (self.draws[node.symbol].source,)
         if isinstance(node, Atom | Apply) and node.symbol in self.uses:
             use = self.uses[node.symbol]
             members = dict(zip(use.holes, node.arguments, strict=True))

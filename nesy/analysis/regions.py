@@ -55,7 +55,8 @@ def conjuncts_of(formula: Formula) -> Conjuncts:
 def regions(node: Node, lifter: Lifter) -> list[Region]:
     match node:
         case Quantifier(_, variables, guard, body) | Total(_, variables, guard, body):
-            return [Region((body,), variables, conjuncts_of(guard))]
+            drawn = [Region((lifter.draws[v].request,)) for v in variables if v in lifter.draws]
+            return [*drawn, Region((body,), variables, conjuncts_of(guard))]
         case LearnedCount(_, variables, guard, body, bound):
             return [Region((body,), variables, conjuncts_of(guard)), Region((bound,))]
         case If(condition, then, otherwise):

@@ -24,7 +24,7 @@ def eval(
     import json
 
     kb, groundings = load_with_data(file, data)
-    theory = kb.compile(semantics_named(semantics, settings))
+    theory = kb.compile(semantics_named(semantics, settings)).eval()
     if queries:
         from nesy.cli.answers import print_tables, symbols_read
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
+from nesy.analysis.draws import ListSort, written
 from nesy.collector import collector_paused
 from nesy.errors import TooLargeError
 from nesy.logic.classical import classical_reader
@@ -44,6 +45,9 @@ def _prefix(output: Output) -> Prefix:
         variables += body.variables
         guards += and_operands(body.guard)
         body = body.body
+    variables.sort(
+        key=lambda variable: isinstance(variable.sort, ListSort)
+    )  # the rows of draws are not shown
     return Prefix(output.label, kind, tuple(variables), all_of(guards), body)
 
 
@@ -99,7 +103,7 @@ def _worst(call: Call, compiled: Compiled, wanted: int) -> dict[int, tuple[Viola
     positions, batch = _searched(compiled, isinstance(call.semantics, Probability))
     prefixes, found = _prefixes(compiled), {}
     for at, tuples in worst_tuples(call, batch, wanted):
-        variables = prefixes[positions[at]].variables
+        variables = written(prefixes[positions[at]].variables)
         found[positions[at]] = tuple(
             Violation(
                 {v.name: v.sort.member(position) for v, position in zip(variables, row, strict=True)},
@@ -116,13 +120,14 @@ def _least_probable(call: Call, output: Output, wanted: int) -> tuple[Violation,
     if not (isinstance(node, Quantifier) and node.variables):
         return ()
     tuples, logs = examples(call, node.variables, node.guard, node.body, output.label, torch.float32)
+    variables = written(node.variables)
+    if variables != node.variables:  # a tuple may be drawn twice
+        tuples, places = tuples[:, : len(variables)].unique(dim=0, return_inverse=True)
+        logs = logs.new_empty(len(tuples)).index_copy(0, places, logs)
     logs, rows = logs.topk(min(wanted, len(logs)), largest=False)
     return tuple(
         Violation(
-            {
-                v.name: v.sort.member(member - v.sort.low)
-                for v, member in zip(node.variables, row, strict=True)
-            },
+            {v.name: v.sort.member(member - v.sort.low) for v, member in zip(variables, row, strict=True)},
             math.exp(log),
         )
         for log, row in zip(logs.tolist(), tuples[rows].tolist(), strict=True)

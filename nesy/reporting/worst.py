@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nesy.analysis.draws import written
 from nesy.batching.families import Family
 from nesy.codegen.program import Program
 from nesy.errors import TooLargeError
@@ -51,7 +52,7 @@ def _search(
     """The shortfalls [axiom, rank] of the worst tuples, and their positions [axiom, rank, variable]."""
     axioms, output = len(family.members), batch.outputs[family.members[0]]
     beam = torch.zeros(axioms, 1, 0, dtype=torch.int64, device="cpu")
-    for variable in family.node.variables:
+    for variable in written(family.node.variables):
         tables = [replace(output, node=_by_next(family, start)) for start in beam.unbind(1)]
         program = Program(plan(tables, call.normalizer, situation))
         cells = sum(step.cells for section in program.sections for step in section.steps)

@@ -4,13 +4,15 @@ import math
 
 from torch import Tensor
 
+from nesy.analysis.draws import ONE, Draw
 from nesy.logic.symbols import Numeric, Symbol
 from nesy.planner.plan import Section
 from nesy.planner.situation import Form, Situation
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
+from nesy.runtime.drawing import size_of
 from nesy.runtime.jobs import Job
-from nesy.runtime.preparing import networks_of
+from nesy.runtime.preparing import networks_of, requests_of
 from nesy.runtime.searching import form_of
 from nesy.runtime.sparse import USUAL_WIDTH, holds_rows_densely, worth_dense
 from nesy.runtime.tables import encoding_of
@@ -27,15 +29,18 @@ class Assumptions:
             s: USUAL_SIZE if (size := call.inputs.known_size(s)) is None else size for s in job.sorts
         }
         self.forms = {symbol: self._form(symbol) for symbol in job.symbols}
+        for draw in job.draws:
+            self._add_draw(draw)
         self._add_recursive(job)
         self.rows: dict[Symbol, list[Section]] = {}  # that list the tuples for each callable
-        given = networks_of(call, job)
+        given = networks_of(call, job) | (requests := requests_of(job))
         demands = job.demands(tuple(given.items()), call.normalizer.crisp_decides)
         for at in range(len(demands.rounds)):
             symbols, batch = job.rows(demands, at, frozenset())
             for section in batch.plan(call.normalizer, self.situation(batch)).sections:
-                self.rows.setdefault(symbols[section.members[0]], []).append(section)
-            for symbol in dict.fromkeys(symbols):
+                if (symbol := symbols[section.members[0]]) not in requests:
+                    self.rows.setdefault(symbol, []).append(section)
+            for symbol in self.rows.keys() & symbols:
                 sizes, rows = (
                     [self.sizes[sort] for sort in symbol.sorts],
                     sum(s.rows for s in self.rows[symbol]),
@@ -44,6 +49,12 @@ class Assumptions:
                 keyed = 0 if dense or not all(sizes[: given[symbol]]) else given[symbol]
                 self.forms[symbol] = self.forms[symbol]._replace(keyed=keyed)
             self._add_recursive(job)
+
+    def _add_draw(self, draw: Draw) -> None:
+        own, outer = ([self.sizes[v.sort] for v in vs] for vs in (draw.source.variables, draw.outer))
+        rows = min(size_of(self._call, draw), math.prod(own)) * max(outer, default=1)
+        self.sizes |= {ONE: 1, draw.rows.row.sort: rows}
+        self.forms |= {symbol: Form("values" if symbol.result else "tuples") for symbol in draw.symbols}
 
     def _add_recursive(self, job: Job) -> None:
         costs, logarithmic = self._call.options.costs, self._call.semantics.logarithmic

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nesy.analysis.sampling import Sampling
 from nesy.collector import collector_paused
 from nesy.errors import GroundingError, did_you_mean
 from nesy.logic.declarations import Axiom, Declarations
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import Apply, Atom, Formula, Not, Var
+from nesy.logic.tree import Apply, Atom, Formula, Not, Var, walk
 from nesy.normal.nodes import Output, Tabulated
 from nesy.normal.normalizer import Normalizer
 from nesy.recursion import deep_recursion
@@ -44,9 +45,11 @@ class Compiled:
     """It holds no weights, so copies of a theory share it."""
 
     @collector_paused()
-    def __init__(self, declarations: Declarations, axioms: Sequence[Axiom]) -> None:
+    def __init__(
+        self, declarations: Declarations, axioms: Sequence[Axiom], sampling: Sampling = Sampling.NONE
+    ) -> None:
         self.declarations, self.axioms = declarations, axioms
-        self.shared = Shared()
+        self.shared = Shared(sampling)
         outputs = [Output(axiom.name, axiom.formula, label_of(axiom)) for axiom in axioms]
         diagonals = [(label_of(axiom), *pair) for axiom in axioms for pair in axiom.diagonals]
         self.job = Job(outputs, self.shared, diagonals, axiom_form, "joined")
@@ -58,6 +61,17 @@ class Compiled:
         self._lifting = Lock()  # a new job adds symbols to those that all jobs share
         self._complemented: dict[Normalizer, list[bool]] = {}
         self._masks: dict[tuple[Normalizer, torch.device], Tensor | None] = {}
+        self._variants: dict[Sampling, Compiled] = {}
+
+    def with_sampling(self, sampling: Sampling) -> "Compiled":
+        """The same axioms, with draws for those quantifiers."""
+        if sampling not in self._variants:
+            bodies = filter(None, (definition.body for definition in self.declarations.definitions.values()))
+            parts, variant = walk(*(axiom.formula for axiom in self.axioms), *bodies), self
+            if any(getattr(part, "sample", None) for part in parts):
+                variant = Compiled(self.declarations, self.axioms, sampling)
+            self._variants.setdefault(sampling, variant)
+        return self._variants[sampling]
 
     def complemented(self, normalizer: Normalizer) -> list[bool]:
         """Per axiom, whether its plan gives 1 − truth."""
@@ -126,4 +140,4 @@ class Compiled:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Compiled, (self.declarations, self.axioms)
+        return Compiled, (self.declarations, self.axioms, self.shared.sampler.sampling)

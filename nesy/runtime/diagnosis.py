@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from nesy.analysis.draws import written
 from nesy.analysis.faults import Fault, Faults, Suspects
 from nesy.analysis.regions import regions
 from nesy.errors import GroundingError, printable
@@ -53,7 +54,7 @@ def diagnosis(call: Call, job: Job, at: int, suspects: Suspects) -> GroundingErr
     members: Members = {}
     while found := _faulty_part(call, faults, node, members):
         node, members = found
-    values = ", ".join(f"{v.name} = {show(member)}" for v, member in members.items())
+    values = ", ".join(f"{v.name} = {show(members[v])}" for v in written(members))
     where = f"in {job.checked[at].label}" + (f", at {printable(values)}" if values else "")
     own = faults.own(node).items()
     fault = next(fault for formula, fault in own if _witness(call, (), (formula,), members) is not None)

@@ -28,6 +28,7 @@ def evaluate(
     """The job's outputs, formulas in the semantics' space; many axioms as one vector. Without
     validation, one that reads something wrong is NaN."""
     prepare(call, job)
+    call.saturated |= job.grades  # such truths come near 0 and 1 whatever the tables hold
     spoiled, dtype = _check(call, job), call.result_type(job)
     if run is None:
         derive(call, job)

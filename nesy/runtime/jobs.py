@@ -9,12 +9,26 @@ from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from nesy.analysis.demands import Demands, demands
+from nesy.analysis.draws import ListSort
 from nesy.analysis.faults import NO_SUSPECTS, Suspects, evident_faults
 from nesy.analysis.magnitudes import Computed, Magnitudes
 from nesy.logic.classical import classical_reader
 from nesy.logic.groups import groups
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import FALSE, TRUE, Atom, Cast, Node, Not, Param, Quantifier, walk
+from nesy.logic.tree import (
+    FALSE,
+    TRUE,
+    Atom,
+    Cast,
+    LearnedCount,
+    Node,
+    Not,
+    Param,
+    Quantifier,
+    Soft,
+    Var,
+    walk,
+)
 from nesy.normal.nodes import Output, Rows, Tabulated
 from nesy.planner.situation import holds_floats
 from nesy.recursion import deep_recursion
@@ -60,11 +74,15 @@ class Job:
     ) -> None:
         self.shared = shared
         self.diagonals = _first_of_each(diagonals, lambda diagonal: diagonal[1:])
-        self.outputs = [Output(output.name, shared.lifter(output.node), output.label) for output in outputs]
+        self.outputs = [Output(o.name, shared.sampler(shared.lifter(o.node)), o.label) for o in outputs]
         self.batch = Batch(self.outputs, normalize, alike)
         parts = shared.lifter.parts(output.node for output in self.outputs)
-        symbols, self.sorts = mentioned(parts)
-        self.symbols = tuple(symbol for symbol in symbols if not symbol.recursion)  # that need a grounding
+        self.draws = [
+            draw for part in parts if isinstance(part, Var) and (draw := shared.lifter.draws.get(part))
+        ]
+        (symbols, sorts), drawn = mentioned(parts), {s for draw in self.draws for s in draw.symbols}
+        self.symbols = tuple(s for s in symbols if not (s.recursion or s in drawn))  # that need a grounding
+        self.sorts = tuple(sort for sort in sorts if not isinstance(sort, ListSort))
         self.fixpoints = _fixpoints(parts, shared)
         self._bodies = [output for fixpoint in self.fixpoints for output in fixpoint.outputs]
         self.checked = self.outputs + self._bodies
@@ -73,6 +91,7 @@ class Job:
         casts = [part for part in parts if isinstance(part, Cast)]
         self.may_fail = any(map(evident_faults, parts))
         self.computes = any(isinstance(part, Computed) for part in parts)
+        self.grades = any(isinstance(part, Soft | LearnedCount) for part in parts)
         self.whole_params = frozenset(part.name for part in walk(*casts) if isinstance(part, Param))
         settings = [
             (setting.name, key, output.label)

@@ -8,11 +8,13 @@ from torch import Tensor
 
 from nesy.errors import GroundingError
 from nesy.kernels.joins import SparseTable, Tuples
+from nesy.logic.symbols import Symbol
 from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.fixpoints import Solution
 from nesy.runtime.groundings import Grounding
 from nesy.runtime.inputs import CPU
+from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.tables import Table
 from nesy.semantics import Semantics
@@ -36,11 +38,16 @@ def _own(cells: Any) -> Any:
     return cells.detach().clone() if isinstance(cells, Tensor) else cells
 
 
+def _stored(job: Job) -> list[Symbol]:
+    return [*job.symbols, *(symbol for draw in job.draws for symbol in draw.symbols)]
+
+
 @dataclass(frozen=True)
 class PackedCall:
     """By name, since an unpickled theory makes its own lifted symbols."""
 
     given: dict[str, Any]
+    sizes: dict[str, int]
     tables: dict[str, Table]
     rows: dict[str, tuple[tuple[int, ...], Tuples | None, Tensor | None]]  # of each network
     solutions: dict[str, tuple[Solution, list[Table]]]  # by each group's first def
@@ -51,10 +58,10 @@ class PackedCall:
     @classmethod
     def of(cls, call: Call, compiled: Compiled) -> "PackedCall":
         inputs, tables = call.inputs, {}
-        for symbol in compiled.job.symbols:
+        for symbol in _stored(compiled.job):
             table = call.tables[symbol]
             tables[symbol.name] = replace(table, cells=_own(table.cells), given=_own(table.given))
-        given: dict[str, Any] = {**inputs.sizes, **inputs.params}
+        given: dict[str, Any] = dict(inputs.params)
         for name, grounding in inputs.groundings.items():
             wrapper, source = grounding.wrapper, grounding.source
             if callable(source):
@@ -73,13 +80,23 @@ class PackedCall:
             for fixpoint in compiled.job.fixpoints
             if (solution := call.solutions.get(fixpoint.group))
         }
-        return cls(given, tables, rows, solutions, call.semantics, call.options, inputs.float_type)
+        return cls(
+            given,
+            dict(inputs.sizes),
+            tables,
+            rows,
+            solutions,
+            call.semantics,
+            call.options,
+            inputs.float_type,
+        )
 
     def unpacked(self, compiled: Compiled, device: torch.device) -> Call:
         call = Call(compiled.declarations, self.given, compiled.shared, self.semantics, self.options)
         inputs, call.on_cpu = call.inputs, device == CPU
         inputs.float_type, inputs.device = self.float_type, CPU if call.on_cpu else device
-        for symbol in compiled.job.symbols:
+        inputs.sizes |= self.sizes
+        for symbol in _stored(compiled.job):
             call.store(symbol, self.tables[symbol.name])
             if symbol.name in self.rows:
                 original = compiled.shared.lifter.original(symbol)

@@ -15,6 +15,7 @@ from nesy.planner.situation import Form, holds_floats, most_rows
 from nesy.runtime import sparse, tables
 from nesy.runtime.call import Call
 from nesy.runtime.deriving import derive_crisp
+from nesy.runtime.drawing import draw_for, start
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
@@ -47,8 +48,10 @@ def prepare(call: Call, job: Job) -> None:
     _check_sizes(call, job)
     for symbol in missing:
         call.store(symbol, _table(call, symbol))
-    if networks:
-        _run_networks(call, job, networks)
+    for draw in job.draws:
+        start(call, draw)
+    if networks or job.draws:
+        _run_networks(call, job, networks | requests_of(job))
     derive_crisp(call, job)
 
 
@@ -60,6 +63,11 @@ def networks_of(call: Call, job: Job) -> dict[Symbol, int]:
         for symbol in job.symbols
         if (grounding := groundings.get(original(symbol).name)) and not isinstance(grounding.source, Tensor)
     }
+
+
+def requests_of(job: Job) -> dict[Symbol, int]:
+    """A draw is made as a network is run: for the tuples that need it, once its guard can be read."""
+    return {draw.request.symbol: len(draw.request.arguments) for draw in job.draws}
 
 
 def _check_sizes(call: Call, job: Job) -> None:
@@ -117,7 +125,8 @@ def _file_table(call: Call, symbol: Symbol) -> Table:
 def _run_networks(call: Call, job: Job, given: Mapping[Symbol, int]) -> None:
     demands = job.demands(tuple(given.items()), call.normalizer.crisp_decides)
     expected: dict[Symbol, float] = {}
-    for symbol in demands.shielded if call.checking.may_wait else ():
+    draws = call.shared.lifter.draws
+    for symbol in demands.shielded.difference(draws) if call.checking.may_wait else ():
         _network(call, symbol, given[symbol]).shielded = True
     for symbol in demands.whole:
         _compute(call, symbol, given[symbol], None)
@@ -136,6 +145,9 @@ def _run_networks(call: Call, job: Job, given: Mapping[Symbol, int]) -> None:
             wanted = (
                 Tuples.union(parts, [sort.low for sort in sorts], sizes) if sorts and all(sizes) else None
             )
+            if symbol in draws:
+                draw_for(call, draws[symbol], wanted)
+                continue
             dense = sparse.holds_rows_densely(
                 symbol, call.sizes(symbol.sorts), len(sorts), expected[symbol], call.options.costs
             )

@@ -3,11 +3,13 @@
 from collections.abc import Hashable
 from copy import copy
 from functools import cache, partial
+from typing import Any
 
 from torch import Tensor
 
 from nesy.analysis.faults import NO_SUSPECTS, Faults, Suspects
 from nesy.analysis.lifting import Lifter
+from nesy.analysis.sampling import Sampler, Sampling
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Atom
 from nesy.normal.nodes import Output, Rows
@@ -19,8 +21,10 @@ from nesy.semantics import Semantics
 
 
 class Shared:
-    def __init__(self) -> None:
+    def __init__(self, sampling: Sampling = Sampling.NONE) -> None:
         self.lifter = Lifter()
+        self.sampler = Sampler(sampling, self.lifter)
+        self.recipes: dict[Hashable, Any] = {}  # by which tuples are drawn
         self.file_tables: dict[Symbol, tuple[Hashable, Table]] = {}
         self.relations: dict[Symbol, tuple[Hashable, Tensor, Table]] = {}  # the latest rows, and their table
         self.arguments = cache(self._arguments)

@@ -7,12 +7,13 @@ from random import Random
 import pytest
 
 import nesy
-from nesy.logic.groups import walk_with_bodies
+from nesy.logic.groups import groups, walk_with_bodies
 from nesy.logic.tree import Apply, Atom, Formula, Quantifier
 from nesy.testing.generators.groundings import random_groundings
 from tests.oracle import Fault, Unstable
 from tests.properties.differential import (
     assert_agrees,
+    assert_examples,
     assert_table,
     masks_of,
     oracle_of,
@@ -109,13 +110,19 @@ def check_callables(trial, _, oracle):
 def check_later_calls(trial, _, __):
     """A theory keeps its plans, and must not use one for a call that it does not fit."""
     theory, random = trial.theory(), Random(trial.case.kb.text)
-    for semantics, meaning in ((trial.semantics, trial.meaning), random.choice(SEMANTICS)):
+    recurs = groups(*(axiom.formula for axiom in trial.case.kb.declarations.axioms.values()))
+    other = random.choice([pair for pair in SEMANTICS if pair[1].t_norm or not recurs])
+    for semantics, meaning in ((trial.semantics, trial.meaning), other):
         theory(**trial.case.arguments(trial.dtype))
         theory.semantics = semantics
         assert_agrees(theory, random_groundings(trial.case.kb, random, extreme=True), meaning)
 
 
-CHECKS = (check_callables, check_report, check_queries, check_export, check_later_calls)
+def check_examples(trial, result, oracle):
+    assert_examples(result, trial.case, oracle, trial.dtype)
+
+
+CHECKS = (check_examples, check_callables, check_report, check_queries, check_export, check_later_calls)
 
 
 def test_on_random_knowledge_bases():

@@ -5,14 +5,16 @@ Run one again as `Trial.draw(Random(seed)).check()`.
 
 import os
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from random import Random
 
 import torch
 
 import nesy
+from nesy.logic.tree import LearnedCount, Soft
 from nesy.planner import Costs, Rule
+from nesy.testing.generators.forms import FORMS
 from nesy.testing.generators.formulas import random_knowledge
 from nesy.testing.generators.groundings import Groundings, random_groundings
 from tests.oracle import Fault, Unstable
@@ -44,10 +46,19 @@ SEMANTICS = [
     *zoo.SUBCLASSES,
 ]
 FORMULAS = int(os.environ.get("NESY_FORMULAS", 2400))
-FORMS = {"total", "if", "soft", "learned count", "shield", "recursion"}
 AXIOMS = 2
 SEEDS = range(FORMULAS // AXIOMS)
 FIRST_ENTRY = re.compile(r"\{[^{}:]*: [^,]*, ")  # of a function's table
+
+
+def _nears_0_or_1(case, meaning):
+    """Whether a `soft` or a learned count has a truth whose complement float32 blurs. A call avoids that by
+    taking small work in float64, which most trials forbid."""
+    oracle = oracle_of(case, meaning)
+    with suppress(Fault):
+        oracle.axioms()
+    graded = (x for (_, node, *_), x in oracle.memory.items() if isinstance(node, Soft | LearnedCount))
+    return any(0 < min(x.value, 1 - x.value) < 1e-4 for x in graded)
 
 
 @dataclass
@@ -97,6 +108,8 @@ class Trial:
                 spoil_unread_cells(case, oracle)
             elif spoiled == "read":
                 spoil_one_read_cell(case, oracle, random)
+        if forms and dtype is torch.float32 and not semantics.logarithmic and _nears_0_or_1(case, meaning):
+            dtype = torch.float64
         return cls(case, semantics, meaning, costs, dtype, validate)
 
     def theory(self):
