@@ -135,3 +135,14 @@ def test_a_relation_that_is_followed_both_ways():
         "near", edge=torch.eye(3, dtype=torch.bool).roll(1, 1).triu(), start=torch.arange(3) == 1
     )
     assert near.tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("guard", ["path(0, x)", "path(0, x) and start(x)"])
+def test_it_decides_what_is_drawn_and_is_then_asked_about_the_drawn_members(guard):
+    theory = closure(
+        f"forall[sample = 4] x in N where {guard}: exists y in N where path(x, y): p(y)"
+    ).compile()
+    theory.costs = Costs(dense_table=0)
+    ring = torch.cat([chain(12), torch.tensor([[11, 0]])])
+    result = theory(edge=nesy.tuples(ring), start=lambda x: x > 2, p=torch.ones(12))
+    assert result.examples("a").truth.tolist() == pytest.approx([1] * 4)
