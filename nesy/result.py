@@ -59,12 +59,13 @@ class Result:
         else:
             loss = torch.zeros((), device=call.inputs.device)
         self.loss = in_type(loss, self._dtype)
-        for (
-            symbol
-        ) in compiled.gradients.only_compared:  # no gradient, but still part of the graph, as DDP needs
+        # These have no gradient, but are still part of the graph, as DDP needs.
+        for symbol in compiled.gradients.only_compared:
             self.loss = self.loss + call.tables[symbol].values.flatten()[:0].sum()
         if compiled.gradients.unwarned and torch.is_grad_enabled():
             compiled.gradients.warn(call.tables, call.inputs.params)
+        if loss.requires_grad:
+            compiled.vanishing.watch(call, self._outputs, self._values)
         finish(call)
 
     @cached_property
@@ -73,13 +74,14 @@ class Result:
         """The truth of all axioms together."""
         return self._call.semantics.sat(self.loss)
 
+    def _values(self) -> list[Tensor]:
+        if self._call.semantics.logarithmic:
+            return [MeanOfLogs().lift(x) for x in self._outputs]
+        return self._compiled.turned(self._call.normalizer, self._outputs, True, lambda x: 1 - x)
+
     @torch.enable_grad()
     def _by_axiom(self, read: Callable[[Tensor], Tensor]) -> Mapping[str, Tensor]:
-        if self._call.semantics.logarithmic:
-            values = [MeanOfLogs().lift(x) for x in self._outputs]
-        else:
-            values = self._compiled.turned(self._call.normalizer, self._outputs, True, lambda x: 1 - x)
-        values, positions = [read(x.to(self._dtype)) for x in values], self._compiled.positions
+        values, positions = [read(x.to(self._dtype)) for x in self._values()], self._compiled.positions
         if values and values[0].ndim:
             return Slices(positions, values[0])
         return dict(zip(positions, values, strict=True))

@@ -20,6 +20,7 @@ from nesy.runtime.gradients import Gradients
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.shared import Shared
+from nesy.runtime.vanishing import Vanishing
 from nesy.runtime.weighing import Weighing
 
 
@@ -55,6 +56,7 @@ class Compiled:
         self.job = Job(outputs, self.shared, diagonals, axiom_form, "joined")
         self.weighing = Weighing(axioms)
         self.gradients = Gradients(axioms, self.job)
+        self.vanishing = Vanishing(axioms)
         self.positions = {axiom.name: at for at, axiom in enumerate(axioms)}
         self.reported: dict[Hashable, Any] = {}  # what reports plan, kept for the next one
         self._queries: dict[str, Job] = {}
