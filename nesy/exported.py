@@ -1,6 +1,6 @@
 """The theory in a module that `nesy compile --emit python` wrote."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -14,7 +14,8 @@ from nesy.planner.situation import Form
 from nesy.reporting.export import exported_batch
 from nesy.result import Result
 from nesy.runtime.batches import Batch
-from nesy.runtime.compiled import whole_table
+from nesy.runtime.call import Call
+from nesy.runtime.compiled import Compiled, whole_table
 from nesy.runtime.deriving import derive
 from nesy.runtime.evaluation import evaluate
 from nesy.runtime.tables import Table
@@ -42,10 +43,9 @@ class ExportedTheory(Theory):
             outputs += [Output(name, Tabulated(table.variables, node), label) for name, node in nodes.items()]
         self._tables = Batch(outputs, lambda table, _: table)
 
-    def _evaluate(self, groundings: Mapping[str, Any]) -> Result:
+    def _result(self, call: Call, compiled: Compiled) -> Result:
         if self.semantics.structure != self._structure:
             raise ValueError(f"this module was not compiled for {self.semantics!r}: compile it again")
-        call = self._call(groundings)
 
         def run(_: Batch, dtype: torch.dtype) -> list[Tensor]:
             for symbol, mark in self._marks.items():

@@ -1,15 +1,16 @@
 """Compiled axioms as a PyTorch module."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from nesy.analysis.sampling import Sampling
 from nesy.errors import NesyError, did_you_mean
+from nesy.kernels.waiting import transforming
 from nesy.planner.situation import Costs
 from nesy.posterior import Posterior
 from nesy.probability.outputs import evaluate
@@ -21,10 +22,14 @@ from nesy.runtime.bound import Bound
 from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.inputs import Inputs
+from nesy.runtime.transforms import explaining_transforms
 from nesy.semantics import Probability, Semantics, find_semantics
+from nesy.tracing.keys import key_for
 
 if TYPE_CHECKING:
     from nesy.knowledge import KnowledgeBase
+
+T = TypeVar("T")
 
 
 def _chosen(kb: "KnowledgeBase", only: Iterable[str] | None, without: Iterable[str] | None) -> list[str]:
@@ -39,6 +44,14 @@ def _chosen(kb: "KnowledgeBase", only: Iterable[str] | None, without: Iterable[s
             raise ValueError(f"there is no axiom `{name}`. {hint}")
     chosen = set(kept).difference(dropped)
     return [name for name in known if name in chosen]
+
+
+def _uncompiled(method: str, run: Callable[..., T], *arguments: Any) -> T:
+    if torch.compiler.is_dynamo_compiling():
+        from nesy.tracing.dynamo import outside
+
+        return outside(f"only a call of a theory is compiled, not its `{method}`", run, *arguments)
+    return run(*arguments)
 
 
 class Theory(nn.Module):
@@ -63,6 +76,8 @@ class Theory(nn.Module):
         self.semantics = semantics
         self._options = Options(validate, memory and int(memory), Costs())
         self._compiled = Compiled(kb.declarations, [kb.declarations.axioms[name] for name in self.axioms])
+        self._key = key_for(self)  # compiled graphs know the theory by it
+        self._recipes: list[object] = []  # and need these
 
     @property
     def semantics(self) -> Semantics:
@@ -87,6 +102,13 @@ class Theory(nn.Module):
     @costs.setter
     def costs(self, costs: Costs) -> None:
         self._options = replace(self._options, costs=costs)
+        self._key = key_for(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_recipes": []}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | {"_key": key_for(self), "_recipes": []})
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -110,14 +132,21 @@ class Theory(nn.Module):
     def forward(self, /, **groundings: Any) -> Result:
         if "self'" in groundings:
             groundings["self"] = groundings.pop("self'")
-        if torch.compiler.is_compiling():
-            # A plan branches on its data, so it runs as it is, between compiled graphs.
-            return torch.compiler.disable(self._evaluate)(groundings)
+        if torch.compiler.is_dynamo_compiling():
+            from nesy.tracing.dynamo import traced_call
+
+            return traced_call(self, groundings)
         return self._evaluate(groundings)
 
     def _evaluate(self, groundings: Mapping[str, Any]) -> Result:
         compiled = self._sampled()
         call = self._call(groundings, compiled)
+        if not transforming():
+            return self._result(call, compiled)
+        with explaining_transforms(call, compiled.job):
+            return self._result(call, compiled)
+
+    def _result(self, call: Call, compiled: Compiled) -> Result:
         return Result(call, compiled, evaluate(call, compiled.job))
 
     def _sampled(self) -> Compiled:
@@ -140,12 +169,15 @@ class Theory(nn.Module):
 
     def query(self, name: str, /, **groundings: Any) -> Tensor:
         """As `Result.query`, without evaluating the axioms."""
+        return _uncompiled("query", self._query, name, groundings)
+
+    def _query(self, name: str, groundings: Mapping[str, Any]) -> Tensor:
         compiled = self._sampled()
         return query(self._call(groundings, compiled), compiled, name, value=False)
 
     def condition(self, /, **groundings: Any) -> Posterior:
         """The worlds in which every compiled axiom holds, whatever the theory's semantics is."""
-        return Posterior(self._call(groundings), self._compiled)
+        return _uncompiled("condition", lambda: Posterior(self._call(groundings), self._compiled))
 
     def explain(self, /, **groundings: Any) -> Explanation:
         """The plan. It needs no data: sizes, or groundings, only make it the plan for those."""

@@ -23,6 +23,7 @@ class Demands:
     whole: tuple[Symbol, ...]  # networks that some atom reads everywhere
     rounds: list[list[Demand]]  # the guards of a round read only networks of earlier ones
     shielded: frozenset[Symbol]  # those of which a wrong row may be hidden
+    everywhere: frozenset[Symbol]  # lifted ones that every atom reads everywhere, in their round
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,4 +114,6 @@ def demands(roots: Iterable[Node], given: Mapping[Symbol, int], lifter: Lifter, 
             rounds += [[] for _ in range(at + 1 - len(rounds))]
             rows = Rows(scope.variables, conjuncts, node.arguments[: given[symbol]])
             rounds[at].append(Demand(symbol, rows, lifter.children(node) if shielded else ()))
-    return Demands(tuple(whole), rounds, frozenset(read.node.symbol for read in found if read.shielded))
+    shielded_ones = frozenset(read.node.symbol for read in found if read.shielded)
+    partly = {n.symbol for n, scope, *_ in found if not _is_everywhere(n.arguments[: given[n.symbol]], scope)}
+    return Demands(tuple(whole), rounds, shielded_ones, frozenset(last_round) - partly - shielded_ones)

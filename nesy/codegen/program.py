@@ -9,6 +9,7 @@ from torch import Tensor
 
 from nesy.codegen.source import INDENT, Scope, Text, Writer
 from nesy.kernels.basics import has_float64
+from nesy.kernels.lasting import lasting
 from nesy.planner.ops import INPUTS
 from nesy.planner.plan import Plan
 
@@ -39,7 +40,7 @@ class Program:
 
     def move(self, device: torch.device) -> None:
         """Before it first runs, so that no call copies its constants."""
-        with torch.inference_mode(False):
+        with lasting():
             for name, tensor in self.constants.items():
                 narrow = tensor.is_floating_point() and not has_float64(device)
                 self.constants[name] = (tensor.float() if narrow else tensor).to(device)

@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from nesy.kernels.basics import Dims, widest
+from nesy.kernels.lasting import lasting
 from nesy.kernels.rings import SUMS, Ring
-from nesy.kernels.waiting import traced, transforming
+from nesy.kernels.waiting import traced
 
 TABULATED_CELLS = 1 << 18
 
@@ -90,7 +91,7 @@ def _sources(chain: tuple[Link, ...], targets: Tensor) -> list[Tensor]:
 @lru_cache(maxsize=32)
 def _tabulated(chain: tuple[Link, ...], span: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """The sources and the count of tuples for every target from −1 to one past `span`."""
-    with torch.inference_mode(False):
+    with lasting():
         sources = _sources(chain, torch.arange(-1, span + 2, device=device))
         return torch.cat(sources, 1), _count(chain, sources)
 
@@ -135,7 +136,7 @@ class Chain:
         targets = targets.clamp(-1, span if at_most else span + 1)
         cells = [(link.width + (link is not self.links[-1])) * link.size for link in self.links[1:]]
         self._counts = None
-        if (span + 3) * sum(cells) <= TABULATED_CELLS and not (traced() or transforming()):
+        if (span + 3) * sum(cells) <= TABULATED_CELLS and not traced():
             sources, counts = _tabulated(self.links, span, target.device)
             rows = targets + 1
             self.sources: Sequence[Tensor] = sources.index_select(0, rows).split_with_sizes(cells, 1)

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nesy.kernels.waiting import transforming
+from nesy.kernels.lasting import constant
+from nesy.kernels.waiting import traced, transforming
 
 
 class Function(torch.autograd.Function):
@@ -17,6 +18,8 @@ class Function(torch.autograd.Function):
 
     @classmethod
     def apply(cls, *arguments: Any) -> Tensor:
+        if traced():  # backward is traced outside the call, so it must be given no real tensor
+            arguments = tuple(constant(x) if isinstance(x, Tensor) else x for x in arguments)
         if not transforming():
             return super().apply(*arguments)
         tensors = (x for x in arguments if isinstance(x, Tensor))

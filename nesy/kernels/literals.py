@@ -34,6 +34,31 @@ def log(x: Tensor, source: torch.dtype | None = None) -> Tensor:
     return _Log.apply(x, torch.finfo(source or x.dtype).tiny)
 
 
+class _LogOneMinus(Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, tiny: float, logs: bool) -> Tensor:
+        ctx.tiny, ctx.logs = tiny, logs
+        ctx.save_for_backward(x)
+        if logs:
+            return torch.where(x > -math.log(2), x.expm1().neg_().log_(), x.exp().neg_().log1p_())
+        return x.neg().log1p_()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        (x,) = ctx.saved_tensors
+        grad, below = (grad * x.exp(), x.expm1()) if ctx.logs else (grad, x - 1)
+        return (grad / below.clamp(max=-ctx.tiny)).masked_fill_(below == 0, 0.0), None, None
+
+
+def log_one_minus(truths: Tensor) -> Tensor:
+    """As `log(1 - truths)`, but a result near 0 keeps its digits, which a second negation needs."""
+    return _LogOneMinus.apply(truths, torch.finfo(truths.dtype).tiny, False)
+
+
+def log_one_minus_exp(logs: Tensor, source: torch.dtype) -> Tensor:
+    return _LogOneMinus.apply(logs, torch.finfo(source).tiny, True)
+
+
 def sigmoid(logits: Tensor) -> Tensor:
     """The gradient of `torch.sigmoid` is a(1 − a), which loses its digits as a nears 1."""
     if not logits.requires_grad:
@@ -100,7 +125,7 @@ class _SoftmaxComplement(Function):
         winner = truths.sub(0.25).round_()  # 1 above 3/4; float arithmetic beats a boolean mask here
         others = torch.addcmul(truths, truths, winner, value=-1).sum(-1, keepdim=True)
         ctx.save_for_backward(winner)
-        return (1 - truths).lerp_(others, winner)
+        return (Tensor.lerp if transforming() else Tensor.lerp_)(1 - truths, others, winner)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Whether Python may look at a tensor's values. Validation, the planner and the kernels all ask here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import Enum
 from typing import Any, TypeVar
@@ -28,9 +29,14 @@ class Waiting(Enum):
         """Calls a function whose kernels follow this policy."""
         if _current.get() is self:
             return function(*arguments)
+        with self.followed():
+            return function(*arguments)
+
+    @contextmanager
+    def followed(self) -> Iterator[None]:
         token = _current.set(self)
         try:
-            return function(*arguments)
+            yield
         finally:
             _current.reset(token)
 

@@ -7,6 +7,8 @@ from nesy.kernels.basics import in_type
 from nesy.kernels.indexing import never_empty, pick, shrink
 from nesy.kernels.literals import (
     log,
+    log_one_minus,
+    log_one_minus_exp,
     log_sigmoid,
     log_softmax_complement,
     sigmoid,
@@ -31,7 +33,7 @@ LITERALS: dict[str, tuple[Transform, ...]] = {
         lambda x, _: x,
         lambda x, _: 1 - x,
         lambda x, given: call(log, x, given.dtype),
-        lambda x, _: call(log, 1 - x),
+        lambda x, _: call(log_one_minus, x),
     ),
     "sigmoid": (
         lambda x, _: call(sigmoid, x),
@@ -43,7 +45,7 @@ LITERALS: dict[str, tuple[Transform, ...]] = {
         lambda x, _: x.exp(),
         lambda x, _: -x.expm1(),
         lambda x, _: x,
-        lambda x, given: call(log, -x.expm1(), given.dtype),
+        lambda x, given: call(log_one_minus_exp, x, given.dtype),
     ),
     "softmax": (
         lambda x, _: x.softmax(-1),

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from nesy.kernels.lasting import lasting
 from nesy.kernels.runs import end_to_end
 from nesy.logic.symbols import Numeric, Symbol
 from nesy.logic.tree import Apply, Atom, Formula, Node, Var, walk
@@ -50,7 +51,7 @@ def _rows(stack: Stack, part: Tabulated) -> tuple[Var, ...]:
 
 
 def _constants(values: Sequence[float], shape: Sequence[int], dtype: torch.dtype, hint: str) -> Op:
-    with torch.inference_mode(False):  # backward keeps it
+    with lasting():  # backward keeps it
         tensor = torch.tensor(values, dtype=dtype, device="cpu").view(*shape)
     return Op("global", tensor).named(hint).to(DEVICE).named(hint)
 

@@ -60,6 +60,8 @@ class Call:
         self.saturated = False
         self.faulty: frozenset[Symbol] = frozenset()
         self.suspects = NO_SUSPECTS
+        self.checked_later = False  # by a compiled graph, after its plan
+        self.spoiled: dict[int, torch.Tensor] = {}  # what the check for faults found
         self.snapshot = Snapshot()
         self.integers: dict[Symbol, ByValue] = {}
         self.networks: dict[Symbol, Network] = {}

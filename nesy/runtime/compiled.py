@@ -10,6 +10,7 @@ from torch import Tensor
 from nesy.analysis.sampling import Sampling
 from nesy.collector import collector_paused
 from nesy.errors import GroundingError, did_you_mean
+from nesy.kernels.lasting import lasting
 from nesy.logic.declarations import Axiom, Declarations
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Formula, Not, Var, walk
@@ -99,7 +100,7 @@ class Compiled:
         (vector,) = outputs
         key = normalizer, vector.device
         if key not in self._masks:
-            with torch.inference_mode(False):
+            with lasting():
                 self._masks[key] = torch.tensor(flags, device=vector.device) if len(set(flags)) > 1 else None
         if (mask := self._masks[key]) is None:
             return [turn(vector)] if flags[0] is complemented else outputs

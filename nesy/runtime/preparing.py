@@ -7,9 +7,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
+from nesy.analysis.demands import Demands
 from nesy.errors import GroundingError
 from nesy.kernels.chunks import refuse_above
 from nesy.kernels.joins import Tuples
+from nesy.kernels.lasting import lasting
+from nesy.kernels.waiting import Waiting
 from nesy.logic.symbols import Sort, Symbol
 from nesy.planner.situation import Form, holds_floats, most_rows
 from nesy.runtime import sparse, tables
@@ -44,10 +47,16 @@ def prepare(call: Call, job: Job) -> None:
             raise wrong(symbol, f"has no grounding. Pass `{symbol.name}=…` to the call or to `bind`.")
     for symbol, given in networks.items():
         if symbol is original(symbol) and None in map(call.inputs.known_size, symbol.sorts[given:]):
-            _compute(call, symbol, given, None)  # only a classifier's output can show this size
+            _run(call, symbol, given, None)  # only a classifier's output can show this size
     _check_sizes(call, job)
+    typed = {symbol: tensor for symbol in missing if (tensor := _typed(call, symbol)) is not None}
+    if call.waiting is Waiting.RARE:
+        _read_ahead(call, job, typed, networks)
     for symbol in missing:
-        call.store(symbol, _table(call, symbol))
+        call.store(symbol, _table(call, symbol, typed.get(symbol)))
+    for symbol, network in call.networks.items():
+        if symbol not in call.tables and network.complete:
+            call.store(symbol, network.table(symbol, True, call.checking))
     for draw in job.draws:
         start(call, draw)
     if networks or job.draws:
@@ -86,15 +95,36 @@ def _check_sizes(call: Call, job: Job) -> None:
         raise GroundingError(f"the param `{name}` {problem}.")
 
 
-def _table(call: Call, symbol: Symbol) -> Table:
+def _typed(call: Call, symbol: Symbol) -> Tensor | None:
+    grounding = call.inputs.groundings.get(symbol.name)
+    if grounding is None or grounding.wrapper == "tuples":
+        return None
+    return tables.typed(symbol, grounding.source, call.inputs)
+
+
+def _read_ahead(call: Call, job: Job, typed: Mapping[Symbol, Tensor], given: Mapping[Symbol, int]) -> None:
+    """One wait shows whether the tensors are sound, and the tables of the networks that run everywhere."""
+    for symbol in _demands(call, job, given).whole if given and not job.draws else ():
+        _run(call, symbol, given[symbol], None)
+    groundings = call.inputs.groundings
+    computed = {
+        s: n.values for s, n in call.networks.items() if s not in call.tables and n.values is not None
+    }
+    call.checking.read_ahead(
+        (symbol, tables.encoding_of(symbol, groundings[symbol.name].wrapper), tensor)
+        for symbol, tensor in {**typed, **computed}.items()
+    )
+
+
+def _table(call: Call, symbol: Symbol, typed: Tensor | None) -> Table:
     grounding = call.inputs.groundings.get(symbol.name)
     if grounding is None:
         return _file_table(call, symbol)
     tensor = grounding.source
-    if grounding.wrapper == "tuples":
+    if typed is None:
         return _relation(call, symbol, tensor)
     encoding = tables.encoding_of(symbol, grounding.wrapper)
-    table = checked(symbol, encoding, tables.typed(symbol, tensor, call.inputs), call.inputs, call.checking)
+    table = checked(symbol, encoding, typed, call.inputs, call.checking)
     if table.cells is tensor:
         call.snapshot.keep(symbol.name, tensor)
     return table
@@ -105,7 +135,7 @@ def _relation(call: Call, symbol: Symbol, rows: Tensor) -> Table:
     sizes, device = call.sizes(symbol.sorts), call.inputs.device
     key, kept = (sizes, device, rows.device, rows.dtype), call.shared.relations.get(symbol)
     if kept is None or kept[0] != key or not torch.equal(kept[1], rows):
-        with torch.inference_mode(False):
+        with lasting():
             rows = rows.clone()
             kept = call.shared.relations[symbol] = key, rows, sparse.relation(symbol, rows, sizes, device)
     return kept[2]
@@ -117,22 +147,31 @@ def _file_table(call: Call, symbol: Symbol) -> Table:
     key = sizes, result, dense, inputs.device, holds_floats(symbol) and inputs.float_type
     kept = call.shared.file_tables.get(symbol)
     if kept is None or kept[0] != key:
-        with torch.inference_mode(False):
+        with lasting():
             kept = call.shared.file_tables[symbol] = key, sparse.from_file(symbol, sizes, inputs, dense)
     return kept[1]
 
 
-def _run_networks(call: Call, job: Job, given: Mapping[Symbol, int]) -> None:
+def _demands(call: Call, job: Job, given: Mapping[Symbol, int]) -> Demands:
     demands = job.demands(tuple(given.items()), call.normalizer.crisp_decides)
+    for symbol in demands.shielded.difference(call.shared.lifter.draws) if call.checking.may_wait else ():
+        _network(call, symbol, given[symbol]).shielded = True
+    return demands
+
+
+def _run_networks(call: Call, job: Job, given: Mapping[Symbol, int]) -> None:
+    demands = _demands(call, job, given)
     expected: dict[Symbol, float] = {}
     draws = call.shared.lifter.draws
-    for symbol in demands.shielded.difference(draws) if call.checking.may_wait else ():
-        _network(call, symbol, given[symbol]).shielded = True
     for symbol in demands.whole:
         _compute(call, symbol, given[symbol], None)
     for at in range(len(demands.rounds)):
         symbols, batch = job.rows(demands, at, call.faulty.intersection(job.symbols))
         derive_crisp(call, job, (*batch.symbols, *symbols))
+        if not (call.waiting.can_read or job.draws) and demands.everywhere.issuperset(symbols):
+            for symbol in symbols:
+                _compute(call, symbol, given[symbol], None)
+            continue
         found: dict[Symbol, list[tuple[Tensor, ...]]] = {}
         program = call.program(batch)
         for members, section in zip(call.run(batch, program=program), program.sections, strict=True):
@@ -164,20 +203,24 @@ def _network(call: Call, symbol: Symbol, given: int) -> Network:
 
 
 def _compute(call: Call, symbol: Symbol, given: int, wanted: Tuples | None, dense: bool = True) -> None:
-    """Runs a network on the wanted tuples, or on all, and renews its table."""
+    if _run(call, symbol, given, wanted):
+        call.store(symbol, call.networks[symbol].table(symbol, dense, call.checking))
+
+
+def _run(call: Call, symbol: Symbol, given: int, wanted: Tuples | None) -> bool:
+    """Runs a network on the wanted tuples, or on all. Says whether that gave new rows."""
     network = _network(call, symbol, given)
     original, sizes = network.original, network.sizes
     if wanted is None:
         refuse_above(most_rows(call.memory), math.prod(sizes), f"the callable for `{original.name}`")
-    if network.compute(wanted, None if symbol is original else partial(_arguments, call, symbol, given)):
-        call.store(symbol, network.table(symbol, dense, call.checking))
+    return network.compute(wanted, None if symbol is original else partial(_arguments, call, symbol, given))
 
 
 def _arguments(call: Call, symbol: Symbol, given: int, wanted: Tuples) -> Sequence[Tensor]:
     relation, batch = call.shared.arguments(symbol, given)
     call.tables[relation] = Table(Form("tuples"), wanted)
     columns, cells = call.run(batch)[0], call.cells(batch)
-    finite = {name: tables.finite(table) for name, table in cells.items()}
+    finite = {name: tables.finite(table, call.waiting.can_read) for name, table in cells.items()}
     if all(finite[name] is table for name, table in cells.items()):
         return columns
     # A plan also computes tuples that nobody wants, and a NaN in those would reach the gradients.

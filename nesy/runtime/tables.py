@@ -8,7 +8,7 @@ from torch import Tensor
 
 from nesy.kernels.basics import has_float64, widest
 from nesy.kernels.joins import SparseTable
-from nesy.kernels.waiting import cheap_to_read
+from nesy.kernels.waiting import cheap_to_read, transforming
 from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.planner.situation import Encoding, Form, holds_floats
 from nesy.runtime.groundings import Wrapper
@@ -46,7 +46,11 @@ def _float_for(symbol: Symbol, integers: Tensor, inputs: Inputs) -> torch.dtype:
     """float32 would round large integers, such as timestamps, before they are compared."""
     if symbol.result is Numeric.VECTOR or integers.element_size() < 4:
         return inputs.float_type
-    exact = cheap_to_read(integers) and torch.equal(integers.float().to(integers.dtype), integers)
+    exact = (
+        cheap_to_read(integers)
+        and not transforming()
+        and torch.equal(integers.float().to(integers.dtype), integers)
+    )
     return inputs.float_type if exact else widest(integers)
 
 
@@ -78,10 +82,14 @@ def _check_single(symbol: Symbol, numbers: Tensor, device: torch.device) -> None
         raise wrong(symbol, f"{problem}. Subtract an offset, or convert it to float32 to accept that.")
 
 
-def finite(cells: Any) -> Any:
+def finite(cells: Any, can_read: bool) -> Any:
     """A table of numbers with 0 for NaN and the infinities. One that has none is returned as it is."""
     values = cells.values if isinstance(cells, SparseTable) else cells
-    if not isinstance(values, Tensor) or not values.is_floating_point() or values.isfinite().all():
+    if (
+        not isinstance(values, Tensor)
+        or not values.is_floating_point()
+        or (can_read and values.isfinite().all())
+    ):
         return cells
     values = values.masked_fill(~values.isfinite(), 0)
     return SparseTable(cells.tuples, values) if isinstance(cells, SparseTable) else values

@@ -6,15 +6,17 @@ and marked. Whether a marked cell is an error is for `nesy.analysis.faults` to s
 
 import math
 import sys
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import torch
 from torch import Tensor
 
 from nesy.kernels.waiting import Waiting
-from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.symbols import FLOATS, Numeric, Sort, Symbol
 from nesy.planner.situation import Encoding, Form
 from nesy.runtime.inputs import Inputs
+from nesy.runtime.reading import any_holds, every_value, extremes, read_together
 from nesy.runtime.tables import Table, filler
 
 MILD_CELLS = 1 << 13  # larger tables stay in their own type anyway
@@ -28,29 +30,45 @@ TRUTH_RANGE = {"truth": (0.0, 1.0), "log_truth": (-math.inf, 0.0)}
 FINITE = (-sys.float_info.max, sys.float_info.max)
 
 
-class Checking(NamedTuple):
-    validate: bool
-    waiting: Waiting
+class Checking:
+    def __init__(self, validate: bool, waiting: Waiting) -> None:
+        self.validate, self.waiting, self.may_wait = validate, waiting, waiting.may_wait
+        self.reads = waiting.may_wait or waiting is Waiting.MAPPED  # there, all examples at once
+        self._ahead: dict[Symbol, tuple[float, ...]] = {}
 
-    @property
-    def may_wait(self) -> bool:
-        return self.waiting.may_wait
+    def read_ahead(self, tables: Iterable[tuple[Symbol, Encoding, Tensor]]) -> None:
+        """Waits once for what `seen` would wait for with each of these."""
+        found = {
+            symbol: _summary(symbol, encoding, tensor)
+            for symbol, encoding, tensor in tables
+            if tensor.numel() and symbol.kind != "rel"
+        }
+        numbers = iter(read_together([scalar for scalars in found.values() for scalar in scalars]))
+        self._ahead = {symbol: tuple(islice(numbers, len(scalars))) for symbol, scalars in found.items()}
+
+    def seen(self, symbol: Symbol, encoding: Encoding, tensor: Tensor) -> tuple[float, ...]:
+        """The cells' sum, or their extremes; or nothing, if they are not to be read."""
+        if symbol in self._ahead:
+            return self._ahead.pop(symbol)
+        if not self.reads or symbol.result is Numeric.INT:
+            return ()
+        return tuple(map(Tensor.item, _summary(symbol, encoding, tensor)))
 
 
-def extremes(tensor: Tensor) -> tuple[float, float]:
-    """NaN if any cell is."""
-    least, most = tensor.detach().aminmax()
-    return least.item(), most.item()
+def _summary(symbol: Symbol, encoding: Encoding, tensor: Tensor) -> Sequence[Tensor]:
+    """A sum shows that all cells are finite, several times as fast as the extremes."""
+    large_logits = symbol.kind == "pred" and encoding not in TRUTH_RANGE and tensor.numel() > MILD_CELLS
+    if large_logits or (symbol.kind == "func" and symbol.result in FLOATS):
+        return (every_value(tensor).sum(),)
+    return every_value(tensor).aminmax()
 
 
 def all_within(tensor: Tensor, low: float, high: float) -> bool:
-    least, most = extremes(tensor)
-    return low <= least and most <= high
+    return _lie_in(extremes(tensor), low, high)
 
 
 def _total(tensor: Tensor) -> float:
-    """It shows that all cells are finite, several times as fast as the extremes."""
-    return tensor.detach().sum().item()
+    return every_value(tensor).sum().item()
 
 
 def has_other_values(table: Table) -> bool:
@@ -63,25 +81,32 @@ def has_other_values(table: Table) -> bool:
 
 def checked(symbol: Symbol, encoding: Encoding, tensor: Tensor, inputs: Inputs, checking: Checking) -> Table:
     form = Form(encoding, 0, tensor.shape[-1] if symbol.result is Numeric.VECTOR else 1)
-    if not tensor.numel() or symbol.kind == "rel" or symbol.result is Numeric.INT:
+    if not tensor.numel() or symbol.kind == "rel":
         return Table(form, tensor)
+    seen = checking.seen(symbol, encoding, tensor)
+    if symbol.result is Numeric.INT:
+        return Table(form, tensor, seen=seen)
     if isinstance(symbol.result, Sort):
-        return _members(form, tensor, symbol.result.low, inputs.known_size(symbol.result), checking)
+        return _members(form, tensor, symbol.result.low, inputs.known_size(symbol.result), seen)
+    if len(seen) == 1 and math.isfinite(seen[0]):
+        return Table(form, tensor, seen=seen)
     if symbol.kind == "func":
         return _numbers(form, tensor, symbol.result is Numeric.VECTOR, checking)
-    if checking.may_wait and (table := _if_sound(form, tensor)):
-        return table
+    if len(seen) == 2 and _lie_in(seen, *TRUTH_RANGE.get(encoding, FINITE)):
+        return Table(form, tensor, mild=_lie_in(seen, *MILD_RANGE[encoding]), seen=seen)
     if encoding in TRUTH_RANGE:
         return _truths(form, tensor, filler(symbol, encoding), checking)
     return _logits(form, tensor, checking)
 
 
-def _members(form: Form, tensor: Tensor, low: int, size: int | None, checking: Checking) -> Table:
+def _lie_in(extremes: tuple[float, ...], low: float, high: float) -> bool:
+    return low <= extremes[0] and extremes[1] <= high
+
+
+def _members(form: Form, tensor: Tensor, low: int, size: int | None, seen: tuple[float, ...]) -> Table:
     high = 1 << 62 if size is None else low + size - 1
-    if checking.may_wait:
-        least, most = seen = extremes(tensor)
-        if low <= least and most <= high:
-            return Table(form, tensor, seen=seen)
+    if seen and _lie_in(seen, low, high):
+        return Table(form, tensor, seen=seen)
     cells = tensor.clamp(low, max(low, high))
     faulty = torch.ones_like(tensor, dtype=torch.bool) if size == 0 else cells != tensor
     return Table(form, cells, faulty, tensor)
@@ -91,24 +116,10 @@ def _numbers(form: Form, tensor: Tensor, vectors: bool, checking: Checking) -> T
     """A NaN would fail every comparison, and so drop tuples. Without a wait, it is left to do that."""
     if checking.waiting is Waiting.AVOIDED:
         return Table(form, tensor)
-    if checking.may_wait and math.isfinite(total := _total(tensor)):
-        return Table(form, tensor, seen=(total,))
-    nan, infinite = tensor.isnan(), not checking.may_wait or bool(tensor.isinf().any())
-    if checking.may_wait and not nan.any():
+    nan, infinite = tensor.isnan(), not checking.reads or any_holds(tensor.isinf())
+    if checking.reads and not any_holds(nan):
         return Table(form, tensor, infinite=infinite)
     return Table(form, tensor.masked_fill(nan, 0), nan.any(-1) if vectors else nan, tensor, infinite=infinite)
-
-
-def _if_sound(form: Form, tensor: Tensor) -> Table | None:
-    """A pred's table, if one reduction shows that no cell is wrong."""
-    if form.encoding not in TRUTH_RANGE and tensor.numel() > MILD_CELLS:
-        return Table(form, tensor, seen=(total,)) if math.isfinite(total := _total(tensor)) else None
-    least, most = extremes(tensor)
-    low, high = TRUTH_RANGE.get(form.encoding, FINITE)
-    if not (low <= least and most <= high):
-        return None
-    low, high = MILD_RANGE[form.encoding]
-    return Table(form, tensor, mild=low <= least and most <= high, seen=(least, most))
 
 
 def _truths(form: Form, tensor: Tensor, harmless: float, checking: Checking) -> Table:
@@ -123,6 +134,6 @@ def _logits(form: Form, tensor: Tensor, checking: Checking) -> Table:
         faulty = tensor.isnan()
     else:
         faulty = ~tensor.amax(-1, keepdim=True).isfinite().expand_as(tensor)
-    if checking.may_wait and not faulty.any():
+    if checking.reads and not any_holds(faulty):
         return Table(form, tensor)
     return Table(form, tensor.masked_fill(faulty, 0.0), faulty, tensor)

@@ -8,7 +8,9 @@ from torch import Tensor
 
 from nesy.errors import GroundingError
 from nesy.kernels.basics import widest
+from nesy.kernels.lasting import lasting
 from nesy.kernels.numbers import nonzero, scalar
+from nesy.kernels.waiting import traced
 from nesy.logic.declarations import Axiom
 from nesy.logic.tree import Constant, Param
 from nesy.semantics import Log, MeanOfLogs, PowerMean, Semantics
@@ -24,9 +26,10 @@ class Weighing:
         self._table = torch.tensor(rows, dtype=torch.float64, device="cpu")  # a constant, or which param
         self._latest: tuple[Hashable, Tensor] | None = None
 
-    def _given(self, params: Mapping[str, float]) -> dict[str, float]:
+    def given(self, params: Mapping[str, float]) -> dict[str, float]:
         for name, axiom in self._users.items():
-            if not 0 <= params[name] < torch.inf:
+            # A compiled graph checks one that has become a tensor.
+            if not isinstance(params[name], Tensor) and not 0 <= params[name] < torch.inf:
                 raise GroundingError(
                     f"the param `{name}` is the weight of axiom `{axiom}`, "
                     f"so it must be finite and not negative, but is {params[name]}."
@@ -35,7 +38,7 @@ class Weighing:
 
     def loss(self, semantics: Semantics, values: list[Tensor], params: Mapping[str, float]) -> Tensor:
         """`values` are shortfalls or logarithms: one for each axiom, or one vector of them all."""
-        given = self._given(params)
+        given = self.given(params)
         if not values[0].ndim or type(semantics).loss not in (Semantics.loss, Log.loss):
             weights = [given[each.name] if isinstance(each, Param) else each.value for each in self._weights]
             return semantics.loss(list(values[0].unbind()) if values[0].ndim else values, weights)
@@ -47,11 +50,16 @@ class Weighing:
         return -loss if semantics.logarithmic else loss
 
     def _shares(self, given: Mapping[str, Any], like: Tensor) -> Tensor:
+        if traced():
+            return self._new_shares(given, like)
         key, latest = (like.device, like.dtype, *given.values()), self._latest
         if latest is None or latest[0] != key:
-            with torch.inference_mode(False):
-                fixed, which = self._table.to(like.device, widest(like)).T
-                chosen = torch.stack([scalar(weight + 0.0, like.device) for weight in (0, *given.values())])
-                weights = fixed + chosen[which.long()]
-                latest = self._latest = key, (weights / nonzero(weights.sum())).to(like.dtype)
+            with lasting():
+                latest = self._latest = key, self._new_shares(given, like)
         return latest[1]
+
+    def _new_shares(self, given: Mapping[str, Any], like: Tensor) -> Tensor:
+        fixed, which = self._table.to(like.device, widest(like)).T
+        chosen = torch.stack([scalar(weight + 0.0, like.device) for weight in (0, *given.values())])
+        weights = fixed + chosen[which.long()]
+        return (weights / nonzero(weights.sum())).to(like.dtype)

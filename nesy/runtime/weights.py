@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 
+from nesy.kernels.waiting import traced, transforming
+
 DEPTH = 4  # of references that are followed from a function
 MOST_ITEMS = 32  # a longer collection is a data set, not a model
 
@@ -42,7 +44,11 @@ def writes_go_unseen(tensor: Tensor) -> bool:
     """Inference tensors have no version, and memory that NumPy can reach is never resizable."""
     if tensor.is_inference():
         return True
-    return tensor.is_cpu and not (tensor.untyped_storage().resizable() or tensor.is_shared())
+    return (
+        tensor.is_cpu
+        and not (traced() or transforming())
+        and not (tensor.untyped_storage().resizable() or tensor.is_shared())
+    )
 
 
 def weights_of(source: Any, depth: int = DEPTH) -> Iterator[Tensor]:

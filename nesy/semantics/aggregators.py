@@ -17,7 +17,7 @@ from nesy.kernels.basics import Dims, Number, widest
 from nesy.kernels.contraction import Contraction
 from nesy.kernels.rings import SUMS, Ring, Summation
 from nesy.kernels.underflow import log_of_products, norm_of_products
-from nesy.kernels.waiting import cheap_to_read, traced, waiting_now
+from nesy.kernels.waiting import cheap_to_read, waiting_now
 
 LOG_FALSE = -100.0  # what −∞ reads as in a `forall` and in an axiom
 
@@ -137,7 +137,7 @@ class PowerMean(Aggregator):
 
     def partial_mean(self, totals: Tensor, count: Number) -> Tensor:
         means = totals * _per_count(count, lambda n: n ** (-1 / self.p), totals)
-        if traced():
+        if not waiting_now().can_read:
             return means - (means.detach() - 1).clamp(min=0)
         if means.ndim or not cheap_to_read(means) or means.item() > 1:
             means.detach().clamp_(max=1)  # rounding may pass 1; a clamp in the graph would cut the gradient

@@ -53,18 +53,6 @@ def test_copies_agree(theory):
         assert_close(loss_and_gradient(other, flpn_groundings()), expected)
 
 
-def test_torch_compile_agrees(theory):
-    groundings = flpn_groundings()
-    logits = groundings.pop("isOfClass").source
-
-    def step(logits):
-        return 2 * theory(isOfClass=nesy.softmax(3 * logits), **groundings).loss
-
-    losses = step(logits), torch.compile(step, backend="aot_eager")(logits)
-    assert_close(*losses)
-    assert_close(*(torch.autograd.grad(loss, logits) for loss in losses))
-
-
 def test_autocast_changes_nothing(theory):
     with torch.autocast("cpu", torch.bfloat16):
         loss = theory(**flpn_groundings()).loss

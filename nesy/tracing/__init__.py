@@ -1,0 +1,1 @@
+"""A theory inside `torch.compile`. Dynamo traces only the networks, and AOTAutograd the plan."""

@@ -1,0 +1,83 @@
+"""Validation inside a graph, which cannot branch on what it finds.
+
+On a CPU the graph only asks whether anything is odd, and an operation of ours then looks closer, and raises
+the usual error. A device is never waited for: it runs the whole check, and fails by an assertion of its own.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from nesy.kernels.joins import SparseTable
+from nesy.logic.symbols import Symbol
+from nesy.logic.tree import Param
+from nesy.runtime.call import Call
+from nesy.runtime.jobs import Job
+from nesy.runtime.spoiling import faults_met, magnitude
+from nesy.tracing.operations import spoiled
+from nesy.tracing.recipe import Recipe, Value, values_of
+
+USUAL_INTEGERS = (1 << 60, 1 << 40, 1 << 30, 1 << 20, 1 << 10)
+MESSAGE = "nesy: an axiom reads a wrong input. Call the theory outside torch.compile to see which."
+
+
+def checked_result(recipe: Recipe, call: Call, values: Sequence[Value]) -> tuple[Tensor, Tensor]:
+    """The loss and the axioms' values, which are NaN where something wrong was read."""
+    # Where a crisp operand does not decide a run, the plan itself depends on the faults.
+    call.checked_later = call.on_cpu and call.normalizer.crisp_decides
+    result = recipe.result(call)
+    loss, by_axiom, wrong = result.loss, values_of(result), [*_wrong_params(recipe, call)]
+    if call.checked_later:
+        if not (doubts := [*wrong, *_doubts(call, recipe.compiled.job)]):
+            return loss, by_axiom
+        found = spoiled(recipe, values, _any(doubts))
+        return _nan_if(found.any(), loss), _nan_if(found, by_axiom)
+    wrong += call.spoiled.values() if call.options.validate else []
+    if not wrong:
+        return loss, by_axiom
+    if call.inputs.device.type == "cpu":
+        return _nan_if(spoiled(recipe, values, _any(wrong)).any(), loss), by_axiom
+    torch._assert_async(~_any(wrong), MESSAGE)
+    return _nan_if(_any(wrong), loss), by_axiom
+
+
+def _any(masks: Sequence[Tensor]) -> Tensor:
+    return torch.stack([mask.any() for mask in masks]).any()
+
+
+def _nan_if(wrong: Tensor, x: Tensor) -> Tensor:
+    return x * torch.where(wrong, math.nan, 1.0).to(x.dtype)
+
+
+def _wrong_params(recipe: Recipe, call: Call) -> Iterator[Tensor]:
+    weights = {axiom.weight.name for axiom in recipe.compiled.axioms if isinstance(axiom.weight, Param)}
+    for name, param in call.inputs.params.items():
+        if isinstance(param, Tensor):
+            yield ~((param >= 0) & (param < math.inf)) if name in weights else param.isnan()
+
+
+def _doubts(call: Call, job: Job) -> Iterator[Tensor]:
+    """Masks that hold nowhere if the call is surely sound."""
+    for symbol in job.symbols:
+        if (faulty := call.tables[symbol].faulty) is not None:
+            yield faulty.values if isinstance(faulty, SparseTable) else faulty
+    if job.may_fail:
+        yield from faults_met(call, job, frozenset(), frozenset()).values()
+    if job.computes and job.magnitudes.suspects(*(magnitude(call, s) for s in job.magnitudes.sources)):
+        yield from _too_large(call, job)
+
+
+def _too_large(call: Call, job: Job) -> Iterator[Tensor]:
+    """For numbers beyond which arithmetic may overflow, or give NaN."""
+    sources, params = job.magnitudes.sources, call.inputs.params
+    given = {s: call.tables[s].values if isinstance(s, Symbol) else params.get(s.name) for s in sources}
+    unknown = {source: x for source, x in given.items() if isinstance(x, Tensor)}
+    for bound in USUAL_INTEGERS:
+        limits = {source: math.inf if x.is_floating_point() else bound for source, x in unknown.items()}
+        assumed = {source: 0 if limit == math.inf else limit for source, limit in limits.items()}
+        if not job.magnitudes.suspects(*(assumed.get(s, magnitude(call, s)) for s in sources)):
+            yield from ((x >= limits[source]) | (x <= -limits[source]) for source, x in unknown.items())
+            return
+    yield torch.ones((), dtype=torch.bool, device=call.inputs.device)

@@ -1,0 +1,146 @@
+"""The two operations of a graph that run our code on real values. The compiler cannot see into them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nesy.errors import GroundingError
+from nesy.kernels.waiting import Waiting
+from nesy.runtime.preparing import prepare
+from nesy.runtime.spoiling import spoiled_outputs
+from nesy.tracing.keys import find
+from nesy.tracing.recipe import Recipe, Value, Wanted, values_of
+
+_library = torch.library.Library("nesy", "DEF")  # `custom_op` would take three times as long for each call
+_library.define(
+    "spoiled(str recipe, str numbers, Tensor[] tensors, Tensor doubt) -> Tensor",
+    tags=torch.Tag.cudagraph_unsafe,
+)
+_library.define(
+    "evaluate(str recipe, str numbers, Tensor[] tensors, bool[] learned, Tensor flow) -> Tensor[]",
+    tags=torch.Tag.cudagraph_unsafe,
+)
+
+
+def _packed(values: Sequence[Value]) -> tuple[str, list[Tensor]]:
+    numbers = json.dumps([None if isinstance(x, Tensor) else x for x in values])
+    return numbers, [x for x in values if isinstance(x, Tensor)]
+
+
+def _unpacked(numbers: str, tensors: Sequence[Tensor]) -> list[Value]:
+    rest = iter(tensors)
+    return [next(rest) if number is None else number for number in json.loads(numbers)]
+
+
+@contextmanager
+def _as_outside(recipe: Recipe) -> Iterator[None]:
+    """PyTorch turns autograd off inside an operation."""
+    keys = torch._C.DispatchKey
+    excluded = torch._C._dispatch_tls_local_exclude_set()
+    for key in (
+        keys.AutogradFunctionality,
+        keys.AutogradOther,
+        keys.AutogradNestedTensor,
+        keys.ADInplaceOrView,
+    ):
+        excluded = excluded.remove(key)
+    try:
+        with torch._C._ForceDispatchKeyGuard(torch._C._dispatch_tls_local_include_set(), excluded):
+            yield
+    except Wanted as wanted:
+        raise GroundingError(
+            f"`{recipe.entries[wanted.at].name}` has to run on rows that the compiled graph did not compute. "
+            "Call the theory outside `torch.compile`."
+        ) from None
+
+
+def _spoiled(key: str, numbers: str, tensors: list[Tensor], doubt: Tensor) -> Tensor:
+    recipe = find(key)
+    wrong = torch.zeros(len(recipe.compiled.axioms), dtype=torch.bool, device=doubt.device)
+    if doubt:
+        with _as_outside(recipe), torch.no_grad():
+            call, job = recipe.call(_unpacked(numbers, tensors)), recipe.compiled.job
+            prepare(call, job)
+            for at, found in spoiled_outputs(call, job).items():
+                wrong[at : at + found.numel()] = found
+            recipe.compiled.weighing.given(call.inputs.params)
+    return wrong
+
+
+def _evaluate(
+    key: str, numbers: str, tensors: list[Tensor], learned: list[bool], flow: Tensor
+) -> list[Tensor]:
+    """The loss and each axiom's value, and then the gradients of their sum as weighted by `flow`."""
+    recipe = find(key)
+    with _as_outside(recipe), torch.set_grad_enabled(any(learned)):
+        given = [x.detach().requires_grad_(learns) for x, learns in zip(tensors, learned, strict=True)]
+        result = recipe.result(recipe.call(_unpacked(numbers, given)))
+        outputs, leaves = (
+            torch.cat([result.loss[None], values_of(result)]),
+            [x for x in given if x.requires_grad],
+        )
+        grads: Sequence[Tensor | None] = [None] * len(leaves)
+        if outputs.requires_grad:
+            total = outputs @ flow.to(outputs) if len(flow) > 1 else result.loss
+            grads = torch.autograd.grad(total, leaves, allow_unused=True)
+    pairs = zip(leaves, grads, strict=True)
+    return [
+        outputs.detach().to(flow.dtype),
+        *(x.new_zeros(x.shape) if grad is None else x.new_empty(x.shape).copy_(grad) for x, grad in pairs),
+    ]
+
+
+_library.impl("spoiled", _spoiled, "CompositeExplicitAutograd")
+_library.impl("evaluate", _evaluate, "CompositeExplicitAutograd")
+
+
+@torch.library.register_fake("nesy::spoiled")
+def _(key: str, numbers: str, tensors: list[Tensor], doubt: Tensor) -> Tensor:
+    return doubt.new_empty(len(find(key).compiled.axioms))
+
+
+@torch.library.register_fake("nesy::evaluate")
+def _(key: str, numbers: str, tensors: list[Tensor], learned: list[bool], flow: Tensor) -> list[Tensor]:
+    grads = (x.new_empty(x.shape) for x, learns in zip(tensors, learned, strict=True) if learns)
+    return [flow.new_empty(1 + len(find(key).compiled.axioms)), *grads]
+
+
+def spoiled(recipe: Recipe, values: Sequence[Value], doubt: Tensor) -> Tensor:
+    """[axiom]: which read something wrong. Only if `doubt` holds does it look, and raise as a call would."""
+    numbers, tensors = _packed(values)
+    return Waiting.FREE.run(torch.ops.nesy.spoiled, recipe.key, numbers, [x.detach() for x in tensors], doubt)
+
+
+class _Evaluated(torch.autograd.Function):
+    """The loss's gradient is taken at once. One that comes through an axiom's value needs a second run."""
+
+    @staticmethod
+    def forward(ctx: Any, key: str, numbers: str, one: Tensor, learned: list[bool], *tensors: Tensor) -> Any:
+        outputs, *grads = torch.ops.nesy.evaluate(key, numbers, [*tensors], learned, one)
+        ctx.key, ctx.numbers, ctx.learned = key, numbers, learned
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*tensors, *grads)
+        return outputs[0].clone(), outputs[1:].clone()
+
+    @staticmethod
+    def backward(ctx: Any, by_loss: Tensor | None, by_values: Tensor | None) -> tuple[Tensor | None, ...]:
+        tensors, grads = ctx.saved_tensors[: len(ctx.learned)], ctx.saved_tensors[len(ctx.learned) :]
+        if by_values is None:
+            found = (None if by_loss is None else grad * by_loss.to(grad) for grad in grads)
+        else:
+            flow = torch.cat([by_values.new_zeros(1) if by_loss is None else by_loss[None], by_values])
+            found = iter(torch.ops.nesy.evaluate(ctx.key, ctx.numbers, [*tensors], ctx.learned, flow)[1:])
+        return None, None, None, None, *(next(found) if learns else None for learns in ctx.learned)
+
+
+def evaluated(
+    recipe: Recipe, values: Sequence[Value], dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """The loss and the axioms' values, from a call that runs as it would outside the graph."""
+    numbers, tensors = _packed(values)
+    learned = [x.requires_grad and torch.is_grad_enabled() for x in tensors]
+    return _Evaluated.apply(recipe.key, numbers, torch.ones(1, dtype=dtype, device=device), learned, *tensors)

@@ -1,0 +1,109 @@
+"""A call of a theory, apart from its values. With those it can be made again, traced or for real.
+
+Dynamo has to run the networks. So a call is made with stand-ins for them, which give the outputs that are
+known by then, and stop the call at the first that is not.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import ref
+
+import torch
+from torch import Tensor, nn
+
+from nesy.kernels.waiting import traced
+from nesy.result import Result
+from nesy.runtime.call import Call
+from nesy.runtime.groundings import Grounding, Wrapper
+from nesy.runtime.slices import Slices
+from nesy.semantics import Probability, Semantics
+from nesy.tracing.keys import key_for
+from nesy.tracing.settings import Settings
+
+if TYPE_CHECKING:
+    from nesy.theory import Theory
+
+Value = Tensor | float
+
+
+class Entry(NamedTuple):
+    """One keyword of the call."""
+
+    name: str
+    wrapper: Wrapper | None
+    is_callable: bool
+    weights: tuple[torch.dtype, torch.device] | None  # of a module
+
+
+class Wanted(BaseException):
+    """The callable of the entry `at` has to run on `arguments`. It passes handlers of errors."""
+
+    def __init__(self, at: int, arguments: Sequence[Tensor]) -> None:
+        self.at, self.arguments = at, arguments
+
+
+class _StandIn(nn.Module):
+    def __init__(self, at: int, entry: Entry, outputs: Iterator[Tensor]) -> None:
+        super().__init__()
+        self.at, self.outputs = at, outputs
+        if entry.weights:  # a call takes its float type and its device from them
+            self._parameters["weight"] = torch.empty(0, dtype=entry.weights[0], device=entry.weights[1])  # type: ignore[assignment]
+
+    def __call__(self, *arguments: Tensor) -> Tensor:
+        output = next(self.outputs, None)
+        if output is None:
+            raise Wanted(self.at, arguments)
+        return output
+
+
+class Recipe:
+    """Its values are those of the entries, then the semantics' tensors, then the networks' outputs."""
+
+    def __init__(self, theory: "Theory", entries: Sequence[Entry], casts: dict[str, torch.dtype]) -> None:
+        self._theory, self.entries, self._casts = ref(theory), entries, casts
+        self.compiled, self._options = theory._sampled(), theory._options
+        self.settings = Settings(theory.semantics)
+        first = sum(not entry.is_callable for entry in entries)
+        self._tensors = slice(first, first + len(self.settings.tensors))
+        self.key = key_for(self)
+        self.has_plan = not isinstance(theory.semantics, Probability)  # whose circuits depend on the data
+        self.outlooks: dict[Any, Any] = {}  # by the shapes and types of the values
+
+    def call(self, values: Sequence[Value]) -> Call:
+        given_values: Iterator[Any] = iter(values)
+        outputs: Iterator[Any] = iter(values[self._tensors.stop :])
+        given: dict[str, Any] = {}
+        for at, entry in enumerate(self.entries):
+            source = _StandIn(at, entry, outputs) if entry.is_callable else next(given_values)
+            given[entry.name] = Grounding(entry.wrapper, source) if entry.wrapper else source
+        declarations = self.compiled.declarations
+        changing = {
+            name: given.pop(name).reshape(()).double()
+            for name, default in declarations.params.items()
+            if traced() and isinstance(default, float) and _is_number(given.get(name))
+        }
+        call = Call(declarations, given, self.compiled.shared, self.semantics(values), self._options)
+        call.inputs.params |= changing
+        call.inputs.casts = self._casts
+        return call
+
+    def semantics(self, values: Sequence[Any]) -> Semantics:
+        return self.settings.semantics(values[self._tensors])
+
+    def result(self, call: Call) -> Result:
+        theory = self._theory()
+        assert theory is not None
+        return theory._result(call, self.compiled)
+
+
+def _is_number(given: Any) -> bool:
+    """Whether it is a tensor that a param accepts."""
+    return isinstance(given, Tensor) and given.numel() == 1 and not given.requires_grad
+
+
+def values_of(result: Result) -> Tensor:
+    """[axiom]"""
+    values = result.value
+    if isinstance(values, Slices):
+        return values.vector
+    return torch.stack([*values.values()]) if values else result.loss.new_empty(0)
