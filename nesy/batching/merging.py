@@ -5,10 +5,10 @@ from collections.abc import Hashable, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from nesy.batching.shapes import Shapes, Slot
+from nesy.batching.shapes import Shapes, Slot, is_as_written
 from nesy.batching.stacking import Stacker, new_stack, stack_atom
 from nesy.logic.symbols import Numeric
-from nesy.logic.tree import And, Constant, Formula, Node, Or, Term, Var, walk
+from nesy.logic.tree import And, Constant, Formula, Node, Or, Var, walk
 from nesy.normal.nodes import Run, Tabulated
 from nesy.normal.tables import column, counter
 from nesy.planner.runs import padding
@@ -47,7 +47,7 @@ class Merger:
         if not in_term and first in shapes.slots:
             return self._run(nodes, index)
         children = zip(*(node.children for node in nodes), strict=True)
-        return first.map(lambda _: self(next(children), index, in_term or isinstance(first, Term)))
+        return first.map(lambda _: self(next(children), index, in_term or is_as_written(first)))
 
     def _run(self, runs: Sequence[And | Or], index: Index) -> Formula:
         first, shapes = runs[0], self._shapes

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from nesy.batching.literals import Literal, as_literal
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import And, Cast, Compare, Constant, Formula, Node, Or, Term, Var
+from nesy.normal.nodes import Count
 from nesy.normal.normalizer import Normalizer
 from nesy.planner.runs import padding
 
@@ -18,6 +19,11 @@ class Shape(NamedTuple):
     free: tuple[Var, ...]  # in the order in which the shape uses them, whatever their names
     padded: int = 0  # literals in runs whose length the number leaves open
     long: bool = False  # it holds a run that is worth folding even in a formula that stands alone
+
+
+def is_as_written(node: Node) -> bool:
+    """Whether the formulas in it are not yet in normal form."""
+    return isinstance(node, Term) and not isinstance(node, Count)
 
 
 def _varies(parent: Node, child: Node) -> bool:
@@ -45,7 +51,7 @@ class Shapes:
         self._known: tuple[dict[Node, Shape], ...] = ({}, {})
 
     def of(self, node: Node, in_term: bool = False) -> Shape:
-        """Formulas in a term are not in normal form, so there only constants may differ."""
+        """In a term, only constants may differ."""
         known = self._known[in_term]
         return known.get(node) or known.setdefault(node, self._shape(node, in_term))
 
@@ -62,7 +68,7 @@ class Shapes:
             slots = self.slots[node] = self._slots(node)
             parts = [self._of_slot(node, slot) for slot in slots]
             return self._joined(type(node), parts, (), len(node.operands) >= self.many)
-        in_term = in_term or isinstance(node, Term)
+        in_term = in_term or is_as_written(node)
         parts = [
             Shape(self._number((Constant, child.type)), ())  # type: ignore[attr-defined]
             if _varies(node, child)
