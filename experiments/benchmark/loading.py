@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 import nesy
+from experiments.benchmark.many import later_times
 
 
 def _axioms(count: int) -> tuple[str, dict[str, Any]]:
@@ -50,6 +51,7 @@ def loading_times() -> Iterator[tuple[str, float]]:
     for make, what, counts in ((_axioms, "axioms", (10**3, 10**4)), (_facts, "facts", (10**5, 10**6))):
         for count in counts:
             yield f"Parse, check, plan and first call: {count:,} {what}", _first_loss(*make(count))
+    yield from later_times()
     command = [str(Path(sys.executable).with_name("nesy")), "check", "awa2"]
     runs = [_seconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(9)]
     yield "`nesy check awa2`, as a process", statistics.median(runs)

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import psutil
 import torch
 
-from experiments.benchmark import flpn_axioms, recursion, sampling, shapes, targets, totals
+from experiments.benchmark import flpn_axioms, many, recursion, sampling, shapes, targets, totals
 from experiments.benchmark.case import Step, contenders
 
 CASES = {
     case.name: case
-    for module in (flpn_axioms, targets, shapes, totals, recursion, sampling)
+    for module in (flpn_axioms, targets, shapes, totals, recursion, sampling, many)
     for case in module.CASES
 }
 ROUNDS = 5

@@ -5,8 +5,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from nesy.batching.literals import Literal, as_literal
-from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import And, Cast, Compare, Constant, Formula, Node, Or, Term, Var
+from nesy.logic.symbols import Numeric, Sort, Symbol
+from nesy.logic.tree import And, Arithmetic, Cast, Compare, Constant, Formula, Node, Or, Soft, Term, Var
 from nesy.normal.nodes import Count
 from nesy.normal.normalizer import Normalizer
 from nesy.planner.runs import padding
@@ -27,10 +27,14 @@ def is_as_written(node: Node) -> bool:
 
 
 def _varies(parent: Node, child: Node) -> bool:
-    """Whether a table may stand for a constant. Rules read the numbers that relate two variables."""
+    """Whether a table may stand for a constant. Rules read the integers that relate two variables."""
     if not isinstance(child, Constant):
         return False
-    return isinstance(child.type, Sort) or (isinstance(parent, Cast | Compare) and len(parent.free) < 2)
+    if isinstance(parent, Arithmetic):
+        return parent.type is Numeric.REAL and any(term.free or term.children for term in parent.operands)
+    if isinstance(parent, Cast | Compare):
+        return isinstance(child.type, Sort) or len(parent.free) < 2
+    return isinstance(child.type, Sort) or isinstance(parent, Soft)
 
 
 def _besides_children(field: Any) -> Hashable:

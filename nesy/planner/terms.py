@@ -62,9 +62,11 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
             return _chosen(context, node, frame)
         case Arithmetic(operators, (first, *rest)):
             result = context.value(first, frame), type_of(first)
+            listed = _is_listed(first, result[0])
             for operator, operand in zip(operators, rest, strict=True):
                 right = _operand(context, operator, operand, frame), type_of(operand)
-                result = _binary(context, operator, result, right)
+                flags = listed, _is_listed(operand, right[0])
+                result, listed = _binary(context, operator, result, right, flags), all(flags)
             return result[0]
         case Builtin("cos" | "dist" as name, (a, b)):
             return _between_vectors(name, context.value(a, frame), context.value(b, frame))
@@ -100,16 +102,22 @@ def _chosen(context: Context, node: If, frame: Frame) -> Value:
 def compared(context: Context, node: Compare, frame: Frame) -> tuple[Value, Value]:
     """Its two sides, as numbers of one kind."""
     common = REAL if REAL in (type_of(node.left), type_of(node.right)) else INT
-    left, right = (_as(common, context.value(t, frame), type_of(t)) for t in (node.left, node.right))
-    return _like(node.left, left, node.right, right), _like(node.right, right, node.left, left)
+    left, right = ((context.value(term, frame), type_of(term)) for term in (node.left, node.right))
+    return _alike(common, left, right, (_is_listed(node.left, left[0]), _is_listed(node.right, right[0])))
 
 
-def _like(term: Term, value: Value, other_term: Term, other: Value) -> Value:
-    """A column of constants takes the float type of the other side, as each constant would."""
-    listed = [isinstance(each, Apply) and isinstance(each.symbol, Column) for each in (term, other_term)]
-    if listed != [True, False] or other.number or type_of(other_term) is not REAL:
-        return value
-    return Value(value.op.to(other.op.dtype).named(value.op.hint), value.axes)
+def _is_listed(term: Term, value: Value) -> bool:
+    """Whether it is a plain number, or a column that stands for one in each of many formulas."""
+    return value.number or (isinstance(term, Apply) and isinstance(term.symbol, Column))
+
+
+def _alike(wanted: Type, left: Typed, right: Typed, listed: tuple[bool, bool]) -> tuple[Value, Value]:
+    """A column takes the float type of the other side, as each of its constants would."""
+    sides = [_as(wanted, value, type) for value, type in (left, right)]
+    for at, (own, other) in enumerate((sides, sides[::-1])):
+        if wanted is REAL and listed[at] and not (listed[1 - at] or own.number):
+            sides[at] = Value(own.op.to(other.op.dtype).named(own.op.hint), own.axes)
+    return sides[0], sides[1]
 
 
 def comparison(context: Context, node: Compare, frame: Frame) -> Value:
@@ -139,7 +147,7 @@ def _operand(context: Context, operator: str, node: Term, frame: Frame) -> Value
     return value
 
 
-def _binary(context: Context, operator: str, left: Typed, right: Typed) -> Typed:
+def _binary(context: Context, operator: str, left: Typed, right: Typed, listed: tuple[bool, bool]) -> Typed:
     types, operation = (left[1], right[1]), partial(build, operator)
     graded = context.term_gradients and operator in GRADED and any(type in FLOATS for type in types)
     if graded and not right[0].number and (operator == "/" or not left[0].number):
@@ -155,7 +163,7 @@ def _binary(context: Context, operator: str, left: Typed, right: Typed) -> Typed
 
         return Value(operation(side(*left), side(*right)).named("vector"), axes), VECTOR
     result = REAL if REAL in types or operator == "/" else INT
-    a, b = (_as(result, value, type) for value, type in (left, right))
+    a, b = _alike(result, left, right, listed)
     value, numbers = pointwise(operation, "number", a, b), a.number and b.number
     return Value(
         call(int64, value.op) if numbers and result is INT else value.op, value.axes, numbers

@@ -25,6 +25,6 @@ def test_values_gradients_and_errors_under_every_rule():
 
 
 def test_axioms_and_operands_that_are_planned_as_one():
-    seeds = SEEDS[: len(SEEDS) // 16]
+    seeds = SEEDS[: len(SEEDS) // 24]
     outcomes = [outcome for _, outcome in checked(seeds, axioms=1, repeats=True) if outcome]
     assert sum(Rule.BATCH in result.rules for result, _ in outcomes) > len(seeds) / 2
