@@ -183,13 +183,11 @@ def test_a_long_and_keeps_small_falsities_and_the_gradient_at_a_false_operand():
 
 
 def test_large_work_is_batched_only_where_that_is_no_dearer():
-    axioms = (
-        f"axiom n{at}: forall x, y in X where x == y + {at % 2} and label(x) == {at}: r(x, y)"
-        for at in range(24)
-    )
-    theory = nesy.parse("sort X  pred r(X, X)  func label(X): Int\n" + "\n".join(axioms)).compile()
-    for size in (2_000, 50_000):
-        assert theory.explain(X=size).cost <= 1.5 * apart(theory).explain(X=size).cost
+    ordered = "forall x, y in X where age(x) < age(y) * 1.#: kind(x, c#) -> kind(y, c#)"
+    axioms = (f"axiom n{at}: {ordered.replace('#', str(at))}" for at in range(CLASSES))
+    theory = nesy.parse(HEAD + "\n".join(axioms)).compile()
+    assert len(code(theory, X=20)) < len(code(apart(theory), X=20)) / 2
+    assert theory.explain(X=5000).cost == apart(theory).explain(X=5000).cost
 
 
 def test_the_operands_of_a_long_run_count_towards_the_memory_budget():
