@@ -38,6 +38,13 @@ def quotient(a: Number, b: Tensor) -> Tensor:
     return _only_where(slope.isfinite(), result.detach(), torch.div, a, b)
 
 
+def finite_apart(vectors: Tensor, undefined: bool) -> tuple[Tensor, Tensor]:
+    """The vectors with 0 for those that are not finite, and what each adds to a distance: 0, ∞ or NaN.
+    A cosine is `undefined` for all of those."""
+    beyond = (vectors.detach() - vectors.detach().nan_to_num()).abs().sum(-1)
+    return torch.where(beyond[..., None] == 0, vectors, 0), beyond * 0 if undefined else beyond
+
+
 def in_widths(a: Tensor, b: Tensor, width: Tensor, dtype: torch.dtype) -> Tensor:
     """(a − b) / width. A width that is not above 0, or a NaN, is either discarded or reported apart."""
     a, b = (x if x.dtype is torch.float64 else x.to(dtype) for x in (a, b))

@@ -39,7 +39,7 @@ class Context:
         self.most_work = self.costs.cpu_work if situation.on_cpu else self.costs.gpu_work
         self.most_rows = most_rows(situation.memory)
         self.root = Frame()
-        self.term_gradients = False
+        self.term_gradients = self.has_soft = False
         self.label = ""  # what is being planned, for refusals
         self.refusals: dict[Op, None] = {}
         self.steps: list[Step] = []  # those under the step that is being carried out

@@ -36,7 +36,8 @@ def plan(
     gives_terms = any(
         isinstance(node, Rows) or isinstance(getattr(node, "node", node), Term) for node in nodes
     )
-    planner.term_gradients = gives_terms or any(isinstance(part, Soft) for part in parts)
+    planner.has_soft = any(isinstance(part, Soft) for part in parts)
+    planner.term_gradients = gives_terms or planner.has_soft
     atoms = (part for part in parts if isinstance(part, Atom))
     places = {(a.symbol, at, t) for a in atoms for at, t in enumerate(a.arguments) if not t.free}
     planner.constants.update((symbol, at) for symbol, at, _ in places)

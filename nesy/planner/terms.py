@@ -5,7 +5,7 @@ from functools import partial, reduce
 import torch
 
 from nesy.kernels.numbers import all_distances, all_dots, distance, dot, int64, nonzero, real, unit
-from nesy.kernels.soft import product, quotient
+from nesy.kernels.soft import finite_apart, product, quotient
 from nesy.logic.symbols import FLOATS, Numeric, Sort, Type
 from nesy.logic.tree import (
     Apply,
@@ -69,7 +69,8 @@ def term(context: Context, node: Term, frame: Frame) -> Value:
                 result, listed = _binary(context, operator, result, right, flags), all(flags)
             return result[0]
         case Builtin("cos" | "dist" as name, (a, b)):
-            return _between_vectors(name, context.value(a, frame), context.value(b, frame))
+            between = _between_any_vectors if context.has_soft else _between_vectors
+            return between(name, context.value(a, frame), context.value(b, frame))
         case Builtin("neg" | "abs" as name, (operand,)):
             x = context.value(operand, frame).tensor
             return Value((-x.op if name == "neg" else x.op.abs()).named(name), x.axes)
@@ -168,6 +169,15 @@ def _binary(context: Context, operator: str, left: Typed, right: Typed, listed: 
     return Value(
         call(int64, value.op) if numbers and result is INT else value.op, value.axes, numbers
     ), result
+
+
+def _between_any_vectors(name: str, a: Value, b: Value) -> Value:
+    """A vector that is not finite stays out of the other vectors' gradients."""
+    parts = [(call(finite_apart, v.op, name == "cos").named("parts"), v) for v in (a, b)]
+    finite = _between_vectors(name, *(Value(op[0].named(v.op.hint), v.axes) for op, v in parts))
+    return reduce(
+        partial(pointwise, partial(build, "+"), name), (Value(op[1], v.axes) for op, v in parts), finite
+    )
 
 
 def _between_vectors(name: str, a: Value, b: Value) -> Value:

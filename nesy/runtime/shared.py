@@ -24,7 +24,7 @@ class Shared:
     def __init__(self, sampling: Sampling = Sampling.NONE) -> None:
         self.lifter = Lifter()
         self.sampler = Sampler(sampling, self.lifter)
-        self.recipes: dict[Hashable, Any] = {}  # by which tuples are drawn
+        self.kept: dict[Hashable, Any] = {}  # plans for draws, and for faults in recursive defs
         self.file_tables: dict[Symbol, tuple[Hashable, Table]] = {}
         self.relations: dict[Symbol, tuple[Hashable, Tensor, Table]] = {}  # the latest rows, and their table
         self.arguments = cache(self._arguments)

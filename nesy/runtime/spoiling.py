@@ -5,15 +5,20 @@ import math
 import torch
 from torch import Tensor
 
-from nesy.analysis.faults import NO_SUSPECTS, Suspects
+from nesy.analysis.faults import NO_SUSPECTS, Faults, Suspects
 from nesy.analysis.magnitudes import INT_LIMIT, Source
+from nesy.analysis.recursive_faults import RecursiveFaults
 from nesy.errors import GroundingError, TooLargeError
 from nesy.kernels.waiting import Waiting
 from nesy.logic.symbols import FLOATS, Sort, Symbol
-from nesy.logic.tree import Param
+from nesy.logic.tree import FALSE, Param
+from nesy.normal.nodes import Output, Tabulated
+from nesy.recursion import deep_recursion
 from nesy.runtime.call import Call
+from nesy.runtime.deriving import derive_crisp
 from nesy.runtime.diagnosis import diagnosis, unproven
-from nesy.runtime.jobs import Job
+from nesy.runtime.fixpoints import Fixpoint
+from nesy.runtime.jobs import Job, closed
 from nesy.runtime.reading import any_holds, extremes
 
 QUICK_CHECK = 1e9  # operations; beyond that, a table that shields may well spare most of them
@@ -84,6 +89,32 @@ def faults_met(call: Call, job: Job, faulty: frozenset[Symbol], suspects: Suspec
         raise
 
 
+@deep_recursion()
+def _exact_check(call: Call, fixpoint: Fixpoint, faults: Faults) -> Job:
+    if (fixpoint, faults) not in call.shared.kept:
+        anywhere = RecursiveFaults(fixpoint.bodies, faults).anywhere
+        found = (anywhere(closed(Tabulated(*body))) or FALSE for body in fixpoint.bodies.values())
+        call.shared.kept[fixpoint, faults] = Job(
+            [Output("faulty", f, fixpoint.label) for f in found], call.shared
+        )
+    return call.shared.kept[fixpoint, faults]
+
+
+def _heed_recursive_shields(call: Call, job: Job, faults: Faults, spoiled: dict[int, Tensor]) -> None:
+    """The check lets no use of a def's own group shield. Where it finds a fault, a slower one does."""
+    joined = 0 in spoiled and spoiled[0].ndim
+    for fixpoint in (each for each in job.fixpoints if each.crisp):
+        places = [job.checked.index(output) for output in fixpoint.outputs]
+        if any(spoiled[0][at] if joined else spoiled.get(at, False) for at in places):
+            exact = _exact_check(call, fixpoint, faults)
+            derive_crisp(call, exact)
+            for at, wrong in zip(places, call.run(exact.batch), strict=True):
+                if joined:
+                    spoiled[0] = spoiled[0].index_put((torch.tensor(at),), wrong)
+                else:
+                    spoiled[at] = wrong
+
+
 def spoiled_outputs(call: Call, job: Job) -> dict[int, Tensor]:
     """Raises for the first output that reads something wrong. Without validation, or inside a graph, says
     which do."""
@@ -96,6 +127,8 @@ def spoiled_outputs(call: Call, job: Job) -> dict[int, Tensor]:
     if not (faulty or suspects or (job.may_fail and not _is_sound_by_sizes(call, job))):
         return {}
     call.spoiled = spoiled = faults_met(call, job, faulty, suspects)
+    if job.fixpoints and call.waiting.can_read:
+        _heed_recursive_shields(call, job, call.shared.faults(faulty, suspects), spoiled)
     if not call.options.validate or call.waiting is Waiting.TRACED:
         return _by_output(job, spoiled)
     if not spoiled or not any_holds(torch.cat([wrong.flatten() for wrong in spoiled.values()])):

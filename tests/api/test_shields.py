@@ -12,13 +12,13 @@ DECLARATIONS = """
 sort A
 param w = 0.5
 func n(A): Int
-func size(A): Real
+func mass(A): Real
 func scale: Real
 rel known(A)
 pred p(A)
 pred link(A, A)
 pred high(Real)
-""".replace("size", "mass")
+"""
 KNOWN = torch.tensor([True, False, True])
 
 
@@ -66,6 +66,36 @@ def test_a_discarded_number_does_not_reach_the_gradients(formula, discarded, sem
         found.append(torch.cat([x.flatten() for x in torch.autograd.grad(loss, [*leaves.values()])]))
     assert found[1][-1] != 0
     torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize("measure", ["cos", "dist"])
+@pytest.mark.parametrize("discarded", [math.nan, math.inf])
+def test_a_discarded_vector_does_not_reach_the_gradients(measure, discarded):
+    compared = f"soft(if(known(x) and known(y) and x != y, {measure}(e(x), e(y)), 0) < 1, 1)"
+    theory, found = theory_of(f"func e(A): Vector  axiom a: forall x, y in A: {compared}"), []
+    for middle in (discarded, 1.0):
+        e = torch.tensor([[1, 2], [middle, 1], [0, 1]], requires_grad=True)
+        found += torch.autograd.grad(theory(known=KNOWN, e=e).loss, e)
+    assert found[1].any()
+    torch.testing.assert_close(*found)
+
+
+@pytest.mark.parametrize(
+    ("body", "sound"),
+    [
+        ("known(x) or (x > 0 and up(x - 1)) or 6 // n(x) > 1", [True, True, True]),
+        ("(x == 1 and up(x) and 6 // n(x) > 1) or known(x)", [True, False, True]),
+        ("up(x) or 6 // n(x) > 1", None),
+        ("known(x) or (up(0) and 6 // n(x) > 1)", None),
+    ],
+)
+def test_a_use_of_a_recursive_def_shields_in_its_own_body_if_no_fault_supports_it(body, sound):
+    theory = theory_of(f"def up(x: A) = {body}").bind(known=KNOWN, n=[1, 0, 1])
+    if sound:
+        assert theory.query("up").tolist() == sound
+    else:
+        with pytest.raises(nesy.GroundingError, match="divides by zero in the def `up`"):
+            theory.query("up")
 
 
 def test_padding_behind_an_operand_does_not_reach_a_networks_gradients():
