@@ -49,7 +49,7 @@ def _listing(
     own = goal.over(axes)
     part, fold = goal.over_rows(child, goal.without(*own), times)
     mask = work(context, goal.frame, own)
-    per_row = GATHERED * (2 * len(axes) - 1 + 4 * bool(times))
+    per_row: float = GATHERED * (2 * len(axes) - 1 + 4 * bool(times))
     if goal.remaining(axes):  # each row's totals are then folded by group
         per_row += GATHERED * expected(axis for axis in goal.remaining(goal.axes) if axis not in axes)
     cost = mask.own + expected(axes) / 2 + per_row * child.rows.expected + calls(context, more_calls)
