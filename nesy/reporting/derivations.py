@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,8 +21,9 @@ from nesy.recursion import deep_recursion
 from nesy.runtime.call import Call
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.deriving import check_laws, derive
-from nesy.runtime.evaluation import evaluate
+from nesy.runtime.preparing import prepare
 from nesy.runtime.searching import Searching
+from nesy.runtime.spoiling import spoiled_outputs
 from nesy.runtime.tables import extent
 from nesy.semantics import Probability
 from nesy.wording import listing
@@ -182,7 +184,7 @@ def why(call: Call, compiled: Compiled, symbol: Symbol, members: Sequence[Any]) 
         )
     job, fixpoint = compiled.query(symbol.name).before_last_group()
     check_laws(call, fixpoint)
-    evaluate(call, job, lambda *_: [])
+    prepare(call, job)
     if not fixpoint.crisp:
         derive(call, job)
     positions = [
@@ -191,6 +193,9 @@ def why(call: Call, compiled: Compiled, symbol: Symbol, members: Sequence[Any]) 
     columns, device = fixpoint.directions[0][1], call.inputs.device
     asked = {at: torch.tensor([positions[column[symbol]]], device=device) for at, column in columns.items()}
     searching = Searching(call, fixpoint, asked, call.result_type(job), explains=True)
+    solved = copy(call)
+    solved.tables = call.tables | searching.tables()
+    spoiled_outputs(solved, job)  # raises for a fault in what it has read
     key = np.ravel_multi_index(positions, call.sizes(symbol.sorts)) if positions else 0
     (cell,) = searching.search.relations[symbol].find(np.array([key]))
     if cell == ABSENT:

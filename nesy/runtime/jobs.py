@@ -85,7 +85,7 @@ class Job:
         self.sorts = tuple(sort for sort in sorts if not isinstance(sort, ListSort))
         self.fixpoints = _fixpoints(parts, shared)
         self._bodies = [output for fixpoint in self.fixpoints for output in fixpoint.outputs]
-        self.checked = self.outputs + self._bodies
+        self.checked = self.outputs + [output for fixpoint in self.fixpoints for output in fixpoint.checked]
         preds = [symbol for symbol in self.symbols if symbol.kind == "pred"]
         self.floats = preds or list(filter(holds_floats, self.symbols))  # they decide the result's type
         casts = [part for part in parts if isinstance(part, Cast)]
@@ -150,7 +150,7 @@ class Job:
         """The outputs that a fault spoils, if it is in that one of `checked`."""
         if at < len(self.outputs):
             return [at]
-        (fixpoint,) = (each for each in self.fixpoints if self.checked[at] in each.outputs)
+        (fixpoint,) = (each for each in self.fixpoints if self.checked[at] in each.checked)
         used = (_fixpoints(self.shared.lifter.parts([output.node]), self.shared) for output in self.outputs)
         return [output for output, fixpoints in enumerate(used) if fixpoint in fixpoints]
 

@@ -146,3 +146,17 @@ def test_it_decides_what_is_drawn_and_is_then_asked_about_the_drawn_members(guar
     ring = torch.cat([chain(12), torch.tensor([[11, 0]])])
     result = theory(edge=nesy.tuples(ring), start=lambda x: x > 2, p=torch.ones(12))
     assert result.examples("a").truth.tolist() == pytest.approx([1] * 4)
+
+
+def test_a_use_of_the_group_shields_where_it_is_false_but_cannot_vouch_for_a_fault():
+    text = """func weight(N): Real
+        def lit(y: N) = start(y) or exists x in N where edge(x, y): lit(x) {} weight(x) >= 0"""
+    given = {"start": torch.arange(3) == 0, "weight": [1, 1, torch.nan]}
+    both, either = (nesy.parse(GRAPH + text.format(word)).compile().bind(**given) for word in ("and", "or"))
+    apart = nesy.tuples([[0, 1], [2, 2]])
+    assert both.query("lit", edge=apart).tolist() == [1, 1, 0]
+    assert both(edge=apart).why("lit", 1).truth == 1
+    with pytest.raises(nesy.GroundingError, match="NaN"):
+        both(edge=nesy.tuples([[0, 2], [2, 1]])).why("lit", 1)
+    with pytest.raises(nesy.GroundingError, match="NaN"):
+        either.query("lit", edge=apart)
