@@ -42,14 +42,16 @@ class Circuit:
         self.leaves, self.outputs = sums.inner - FIRST_LEAF, len(outputs)
         self.nodes, self.terms, self.depth = len(counts), int(counts.sum()), len(self.node_counts) - 1
         self.precision = 0  # the cheapest arithmetic that was lately enough; it changes speed, never values
-        self._placed: dict[torch.device, tuple[list[Layer], Tensor]] = {}
+        self._placed: dict[torch.device, tuple[list[Layer], Tensor, Tensor]] = {}
 
-    def on(self, device: torch.device) -> tuple[list[Layer], Tensor]:
-        """The layers, and the node of each output."""
+    def on(self, device: torch.device) -> tuple[list[Layer], Tensor, Tensor]:
+        """The layers, the node of each output, and the node of each term."""
         if device not in self._placed:
             with torch.inference_mode(False):
                 layers = [Layer(*(torch.tensor(x, device=device) for x in xs)) for xs in self._layers()]
-                self._placed[device] = layers, torch.tensor(self._outputs, device=device)
+                owners = np.repeat(np.arange(self.nodes), np.diff(self._starts))
+                outputs, owned = (torch.tensor(x, device=device) for x in (self._outputs, owners))
+                self._placed[device] = layers, outputs, owned
         return self._placed[device]
 
     def _layers(self) -> Sequence[tuple[np.ndarray, ...]]:

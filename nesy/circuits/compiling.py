@@ -6,28 +6,32 @@ table or a diagram of its own, which suits trees, or one diagram holds them all.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import count, product
 
 from networkx.utils import UnionFind
 
-from nesy.circuits import orders
 from nesy.circuits.circuit import Circuit
 from nesy.circuits.cycles import values_of
 from nesy.circuits.diagrams import Diagram
+from nesy.circuits.direct import direct
 from nesy.circuits.elimination import Elimination, Factor, Row, planned
 from nesy.circuits.ground import Ground
-from nesy.circuits.limits import Budget, Exhausted
+from nesy.circuits.limits import Budget
 from nesy.circuits.logic import Algebra
+from nesy.circuits.orders import Candidates
 from nesy.circuits.sums import ONE, Sums
+from nesy.collector import collector_paused
 
 TABLE_ROWS = 1 << 10  # a conjunct with more assignments is a diagram
 TREE_LIKE = 16  # entries for each face, up to which tables are taken without trying a diagram
 FIRST_CAPACITY, GROWTH = 1 << 16, 8
+RIVALS = 1.5  # times the nodes of the smallest diagram, up to which another may still give a smaller circuit
 LAYER_TERMS = 150  # a layer costs as much as these
 
 
+@collector_paused()
 def compile_circuit(ground: Ground, budget: Budget, *, joints: bool = False) -> Circuit:
     """Its output is the formula's probability. With `joints`, that of the formula and each leaf follows."""
     sums = Sums(ground.faces, joints, budget)
@@ -73,8 +77,8 @@ class _Part:
         if len(self.conjuncts) == 1 and not self.wide:
             return Elimination(self.sums, map(self._table, self.conjuncts)).total(self.sizes)
         roots = [conjunct for conjuncts in self.conjuncts.values() for conjunct in conjuncts]
-        candidates = cache(lambda: list(orders.candidates(self.ground, roots)))
-        chains = self._chains(candidates()[0]) if self.wide and len(self.conjuncts) > 1 else []
+        candidates = Candidates(self.ground, roots)
+        chains = self._chains(next(iter(candidates))) if self.wide and len(self.conjuncts) > 1 else []
         order: list[int] = []
         entries = math.inf
         if chains or not self.wide:
@@ -87,7 +91,19 @@ class _Part:
 
         if entries <= TREE_LIKE * sum(self.ground.faces[v] for v in order if v < len(self.ground.faces)):
             return apart()
-        diagram = self._smallest(roots, candidates(), max(GROWTH * entries, FIRST_CAPACITY))
+        most, capacity = (
+            int(min(max(GROWTH * entries, FIRST_CAPACITY), self.budget.decisions)),
+            FIRST_CAPACITY,
+        )
+        diagram = self._smallest(roots, candidates, min(capacity, most))
+        if (
+            diagram is None
+            and len(roots) == 1
+            and (node := direct(self.ground, roots[0], self.sums)) is not None
+        ):
+            return node
+        while diagram is None and capacity < most:
+            diagram = self._smallest(roots, candidates, min(capacity := GROWTH * capacity, most))
         if diagram is None and entries == math.inf:
             self.budget.check(math.inf)
         if diagram is None or diagram.root.node_count() > entries:
@@ -129,32 +145,25 @@ class _Part:
     def _chain(self, diagram: Diagram) -> Iterator[Factor]:
         before = next(self.states)
         self.sizes[before] = 1
-        for variable, step in zip(diagram.order, diagram.steps(), strict=True):
+        for variable, step in zip(diagram.order, diagram.steps, strict=True):
             after = next(self.states)
             self.sizes[after] = 1 + max((state for *_, state in step), default=0)
             yield Factor((before, variable, after), dict.fromkeys(step, ONE))
             before = after
 
-    def _smallest(
-        self, roots: Sequence[int], candidates: Iterable[Sequence[int]], most: float
-    ) -> Diagram | None:
-        """Every order gets a small capacity before any gets a larger one."""
-        most, capacity = int(min(most, self.budget.decisions)), FIRST_CAPACITY
-        best: Diagram | None = None
-        while True:
-            for order in candidates:
-                diagram = Diagram(self.ground, order, min(capacity, most), self.budget)
-                try:
-                    built = diagram.build(roots)
-                except Exhausted:
-                    if best is None:
-                        raise
-                    return best
-                if built and (best is None or diagram.root.node_count() < best.root.node_count()):
-                    best = diagram
-                    most = min(most, 2 * diagram.manager.num_inner_nodes())
-                if best and self.budget.left < self.budget.seconds * 0.7:
-                    break
-            if best or capacity >= most:
-                return best
-            capacity *= GROWTH
+    def _smallest(self, roots: Sequence[int], candidates: Candidates, capacity: int) -> Diagram | None:
+        built: list[Diagram] = []
+        for order in candidates:
+            diagram = Diagram(self.ground, order, capacity, self.budget)
+            if diagram.build(roots):
+                built.append(diagram)
+                capacity = min(capacity, 2 * diagram.manager.num_inner_nodes())
+            if built and self.budget.left < self.budget.seconds * 0.8:
+                break
+        if not built:
+            return None
+        fewest = min(diagram.root.node_count() for diagram in built)
+        # Nodes count the bits of dice, but the circuit grows with the steps from face to face.
+        near = RIVALS if fewest < FIRST_CAPACITY // 4 and max(self.ground.faces) > 2 else 1
+        rivals = [diagram for diagram in built if diagram.root.node_count() <= near * fewest]
+        return min(rivals, key=lambda diagram: sum(map(len, diagram.steps))) if rivals[1:] else rivals[0]

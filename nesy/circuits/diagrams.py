@@ -1,6 +1,7 @@
 """Binary decision diagrams, by OxiDD. A die is a few bits that spell its face."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import accumulate
 
 from oxidd.bdd import BDDFunction, BDDManager
@@ -13,14 +14,23 @@ from nesy.circuits.logic import Algebra
 
 Step = list[tuple[int, int, int]]  # for one variable: a state, a face, and the state that follows
 LAST = 1 << 30  # the level of a constant
+ROOM = 2
+
+
+class _Overgrown(Exception):
+    pass
 
 
 class Diagram:
-    """The conjunction of some gates. The manager's capacity is what stops a native call."""
+    """The conjunction of some gates, if that takes no more nodes than `capacity`.
+
+    The manager's own capacity is what stops a native call. It is larger where the budget allows,
+    since a manager that is nearly full crawls on, collecting its garbage again and again."""
 
     def __init__(self, ground: Ground, order: Sequence[int], capacity: int, budget: Budget) -> None:
         self.ground, self.order, self.budget = ground, order, budget
-        self.manager = manager = BDDManager(capacity, max(capacity // 4, 1), 1)
+        self.capacity, room = capacity, min(ROOM * capacity, budget.decisions)
+        self.manager = manager = BDDManager(room, max(room // 4, 1), 1)
         widths = [max(ground.faces[variable] - 1, 1).bit_length() for variable in order]
         self.bits = {
             variable: range(end - width, end)
@@ -32,12 +42,17 @@ class Diagram:
     def build(self, roots: Sequence[int]) -> bool:
         """Whether the capacity was enough."""
         false, true = self.manager.false(), self.manager.true()
-        algebra = Algebra(false, true, self._shows, BDDFunction.ite, _rank, self.budget.check)
+        algebra = Algebra(false, true, self._shows, BDDFunction.ite, _rank, self._check)
         try:
             self.root = algebra.run("and", values_of(self.ground, roots, algebra))
-        except DDMemoryError:
+        except (DDMemoryError, _Overgrown):
             return False
         return True
+
+    def _check(self) -> None:
+        self.budget.check()
+        if self.manager.approx_num_inner_nodes() > self.capacity:
+            raise _Overgrown
 
     def _shows(self, variable: int, face: int) -> BDDFunction:
         """The last face also has the codes that no other has."""
@@ -50,10 +65,12 @@ class Diagram:
                 found = manager.var(bit) | found if last else manager.not_var(bit) & found
         return found
 
-    def steps(self) -> Iterator[Step]:
+    @cached_property
+    def steps(self) -> list[Step]:
         """The diagram as an automaton that reads the variables in order. It starts and ends in state 0."""
         false = self.manager.false()
         states = {} if self.root == false else {self.root: 0}
+        steps: list[Step] = []
         entries = 0
         for variable in self.order:
             following: dict[BDDFunction, int] = {}
@@ -69,7 +86,8 @@ class Diagram:
                     self.budget.check(entries + len(step))
             entries += len(step)
             states = following
-            yield step
+            steps.append(step)
+        return steps
 
 
 def _branches(node: BDDFunction, level: int) -> tuple[BDDFunction, BDDFunction]:

@@ -106,7 +106,7 @@ class Builder:
                 kept[operand] = None
             elif operand != neutral:
                 return operand
-        return self.gate(Gate(kind, tuple(kept))) if len(kept) > 1 else next(iter(kept), neutral)
+        return self.gate(Gate(kind, tuple(sorted(kept)))) if len(kept) > 1 else next(iter(kept), neutral)
 
     def count(self, operands: Sequence[int], verdicts: Sequence[int]) -> int:
         """`verdicts[n]` says whether it holds if n of the operands do."""

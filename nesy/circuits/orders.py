@@ -8,12 +8,14 @@ import networkx as nx
 
 from nesy.circuits.ground import TRUE, Ground
 
+MOST_GATES = 100_000  # in a larger graph, finding orders would take longer than trying them
 
-def graph_of(ground: Ground, roots: Sequence[int]) -> nx.Graph:
+
+def _graph(ground: Ground, gates: Sequence[int]) -> nx.Graph:
     """Its nodes are the gates, but the literals of the variable v are all the one node ~v."""
     graph = nx.Graph()
     nodes: dict[int, int] = {}
-    cone = [gate for gate in ground.cone(roots) if gate > TRUE]
+    cone = [gate for gate in gates if gate > TRUE]
     for gate in cone:
         kind, operands, data = ground.gates[gate]
         nodes[gate] = ~data[0] if kind == "is" else nodes[operands[0]] if kind == "not" else gate
@@ -23,19 +25,29 @@ def graph_of(ground: Ground, roots: Sequence[int]) -> nx.Graph:
     return graph
 
 
-def candidates(ground: Ground, roots: Sequence[int]) -> Iterator[list[int]]:
-    """For gates that hang together."""
-    graph, seen = graph_of(ground, roots), []
+class Candidates:
+    """Distinct orders for gates that hang together. Each is worked out when it is first reached."""
+
+    def __init__(self, ground: Ground, roots: Sequence[int]) -> None:
+        self._found: list[list[int]] = []
+        self._more = _arrangements(ground, roots)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        yield from self._found
+        for nodes in self._more:
+            if (order := [~node for node in nodes if node < 0]) not in self._found:
+                self._found.append(order)
+                yield order
+
+
+def _arrangements(ground: Ground, roots: Sequence[int]) -> Iterator[Sequence[int]]:
+    cone = ground.cone(roots)
+    variables = [~variable for variable in ground.variables(cone)]
+    if len(cone) > MOST_GATES:
+        yield variables
+        return
+    graph = _graph(ground, cone)
     sweep = list(nx.utils.cuthill_mckee_ordering(graph))
-    for nodes in _arrangements(graph, sweep):
-        order = [~node for node in nodes if node < 0]
-        if order not in seen:
-            seen.append(order)
-            yield order
-
-
-def _arrangements(graph: nx.Graph, sweep: list[int]) -> Iterator[Sequence[int]]:
-    variables = sorted((node for node in graph if node < 0), reverse=True)
     yield _narrow(graph, sweep)
     yield sweep
     yield variables  # as the formula meets them, which is best if it meets each once

@@ -1,8 +1,7 @@
 """Running a circuit on a batch. Leaves are logarithms, [leaf, instance]; half as many are logits of coins.
 
 An upward pass gives each node its value, and each term its share of that. The downward pass sends flow
-along those shares. With a sum's shares, the flow at the leaves is the gradient; with all of it on the
-largest term, or on a drawn one, it marks a world.
+along those shares, and what reaches the leaves is the gradient.
 """
 
 import math
@@ -32,6 +31,7 @@ class Shares(NamedTuple):
     outputs: Tensor
     terms: Tensor  # with room for a row per output
     totals: list[Tensor | None]  # per layer; None for 1
+    values: Tensor  # of all nodes
     chances: Tensor | None  # of the leaves, if the pass used those
 
 
@@ -40,13 +40,13 @@ def _bags(rows: Tensor, members: Tensor, starts: Tensor) -> Tensor:
     return torch.embedding_bag(rows, members, starts, False, 0, False, None, True)[0]
 
 
-def _upward(circuit: Circuit, leaves: Tensor, fold: Fold, dtype: torch.dtype) -> Shares:
+def upward(circuit: Circuit, leaves: Tensor, fold: Fold, dtype: torch.dtype) -> Shares:
     """`fold` sets a layer's nodes from its terms, and turns those into shares."""
-    (_, *layers), outputs = circuit.on(leaves.device)
+    (_, *layers), outputs, _ = circuit.on(leaves.device)
     plain = fold is _sum
     values = leaves.new_empty((circuit.nodes, leaves.shape[1]), dtype=dtype)
     terms = leaves.new_empty((circuit.terms + circuit.outputs, leaves.shape[1]), dtype=dtype)
-    first, *nodes = values.split_with_sizes(circuit.node_counts)
+    first, *nodes = (values if plain else values.fill_(-math.inf)).split_with_sizes(circuit.node_counts)
     first[ZERO], first[ONE] = (0, 1) if plain else (-math.inf, 0)
     first = first[FIRST_LEAF:]
     if len(leaves) < circuit.leaves:
@@ -63,7 +63,7 @@ def _upward(circuit: Circuit, leaves: Tensor, fold: Fold, dtype: torch.dtype) ->
     outputs = values.index_select(0, outputs)
     if plain:
         values[FIRST_LEAF + circuit.leaves :].clamp_(min=torch.finfo(values.dtype).tiny)
-    return Shares(outputs, terms, totals, first if plain else None)
+    return Shares(outputs, terms, totals, values, first if plain else None)
 
 
 def _exp(logs: Tensor) -> Tensor:
@@ -78,7 +78,7 @@ def _by_layer(circuit: Circuit, terms: Tensor) -> tuple[Tensor, ...]:
 
 def _downward(circuit: Circuit, shares: Shares, flow: Tensor) -> Tensor:
     """From the flow into each output, that into each leaf. It uses the shares up."""
-    (first, *layers), _ = circuit.on(flow.device)
+    (first, *layers), *_ = circuit.on(flow.device)
     *by_layer, at_outputs = _by_layer(circuit, shares.terms)
     at_outputs.copy_(flow)
     for layer, terms, totals in zip(layers[::-1], by_layer[::-1], shares.totals[::-1], strict=True):
@@ -93,41 +93,33 @@ def _sum(layer: Layer, terms: Tensor, nodes: Tensor) -> Tensor:
     return nodes.copy_(_bags(terms, layer.terms, layer.term_starts))
 
 
-def _largest(layer: Layer, terms: Tensor, nodes: Tensor) -> Tensor:
-    owners = layer.owners[:, None].expand_as(terms)
-    return nodes.fill_(-math.inf).scatter_reduce_(0, owners, terms, "amax")
+def largest(owners: Tensor, terms: Tensor, nodes: Tensor) -> Tensor:
+    """Raises each node to the largest of its terms."""
+    return nodes.scatter_reduce_(0, owners.unsqueeze(1).expand_as(terms), terms, "amax")
 
 
-def _log_sum(layer: Layer, terms: Tensor, nodes: Tensor) -> Tensor | None:
+def log_sum(layer: Layer, terms: Tensor, nodes: Tensor) -> Tensor | None:
     if len(terms) == len(nodes):
         nodes.copy_(terms)
         terms.fill_(1)
         return None
-    peaks = _largest(layer, terms, nodes).clamp(min=torch.finfo(terms.dtype).min)
+    peaks = largest(layer.owners, terms, nodes).clamp(min=torch.finfo(terms.dtype).min)
     _exp(terms.sub_(peaks.index_select(0, layer.owners)))
     totals = _sum(layer, terms, peaks).clamp_(min=1)  # only the impossible have less, and log is slow at 0
     nodes.add_(totals.log())
     return totals
 
 
-def _choose(layer: Layer, scores: Tensor, nodes: Tensor) -> None:
-    """Sets the nodes to their largest scores, and the scores to 1 at one of those and 0 elsewhere."""
-    scores.eq_(_largest(layer, scores, nodes).index_select(0, layer.owners))
-    places = (layer.terms + 1).to(scores.dtype)[:, None]
-    last = _largest(layer, scores.mul_(places), torch.empty_like(nodes))
-    scores.eq_(last.index_select(0, layer.owners))
-
-
 def _summed(circuit: Circuit, leaves: Tensor) -> Shares:
     """The outputs are logarithms. No node exceeds 1, so underflow takes at most `tiny` for each term."""
     while leaves.is_cpu and circuit.precision < len(PLAIN_TYPES):
         dtype = torch.promote_types(PLAIN_TYPES[circuit.precision], leaves.dtype)
-        shares = _upward(circuit, leaves, _sum, dtype)
+        shares = upward(circuit, leaves, _sum, dtype)
         if not shares.outputs.min().item() < _floor(circuit, dtype):
             shares.outputs.log_()
             return shares
         circuit.precision += 1
-    shares = _upward(circuit, leaves, _log_sum, leaves.dtype if leaves.is_cpu else widest(leaves))
+    shares = upward(circuit, leaves, log_sum, leaves.dtype if leaves.is_cpu else widest(leaves))
     if leaves.is_cpu and shares.outputs.min().item() > math.log(_floor(circuit, torch.float64)) / 2:
         circuit.precision = max(len(PLAIN_TYPES) - 1, 0)
     return shares
@@ -137,7 +129,7 @@ def _floor(circuit: Circuit, dtype: torch.dtype) -> float:
     return torch.finfo(dtype).tiny * MARGIN * (circuit.terms + 1)
 
 
-def _in_slices(circuit: Circuit, memory: int, run: Callable[..., list[Tensor]], *tensors: Tensor) -> Any:
+def in_slices(circuit: Circuit, memory: int, run: Callable[..., list[Tensor]], *tensors: Tensor) -> Any:
     rows = 2 * circuit.nodes + 3 * circuit.terms
     step = max(memory // 8 // rows, 1)
     if tensors[0].is_cpu:
@@ -148,7 +140,7 @@ def _in_slices(circuit: Circuit, memory: int, run: Callable[..., list[Tensor]], 
     return [torch.cat(row, 1) for row in zip(*parts, strict=True)]
 
 
-def _gradient(circuit: Circuit, leaves: Tensor, shares: Shares, flow: Tensor | None = None) -> Tensor:
+def gradient(circuit: Circuit, leaves: Tensor, shares: Shares, flow: Tensor | None = None) -> Tensor:
     """What is impossible has no gradient."""
     possible = shares.outputs > -math.inf
     flow = _downward(circuit, shares, possible if flow is None else flow.where(possible, 0))
@@ -170,11 +162,11 @@ class _LogProbabilities(torch.autograd.Function):
 
         def run(part: Tensor) -> list[Tensor]:
             shares = _summed(circuit, part)
-            found = [shares.outputs, _gradient(circuit, part, shares)] if at_once else [shares.outputs]
+            found = [shares.outputs, gradient(circuit, part, shares)] if at_once else [shares.outputs]
             return [in_type(tensor, part.dtype) for tensor in found]
 
-        outputs, *gradient = _in_slices(circuit, memory, run, leaves)
-        ctx.save_for_backward(gradient[0] if at_once else leaves)
+        outputs, *gradients = in_slices(circuit, memory, run, leaves)
+        ctx.save_for_backward(gradients[0] if at_once else leaves)
         return outputs
 
     @staticmethod
@@ -185,40 +177,11 @@ class _LogProbabilities(torch.autograd.Function):
             return saved * grad, None, None
 
         def run(part: Tensor, flow: Tensor) -> list[Tensor]:
-            return [_gradient(circuit, part, _summed(circuit, part), flow).to(part.dtype)]
+            return [gradient(circuit, part, _summed(circuit, part), flow).to(part.dtype)]
 
-        return _in_slices(circuit, ctx.memory, run, saved, grad)[0], None, None
+        return in_slices(circuit, ctx.memory, run, saved, grad)[0], None, None
 
 
 def log_probabilities(circuit: Circuit, leaves: Tensor, memory: int) -> Tensor:
     """[output, instance]"""
     return _LogProbabilities.apply(leaves, circuit, memory)
-
-
-def _world(circuit: Circuit, leaves: Tensor, memory: int, fold: Fold) -> tuple[Tensor, Tensor]:
-    def run(part: Tensor) -> list[Tensor]:
-        shares = _upward(circuit, part, fold, part.dtype)
-        return [shares.outputs, _gradient(circuit, part, shares) > 0]
-
-    outputs, chosen = _in_slices(circuit, memory, run, leaves.detach())
-    return outputs[0] > -math.inf, chosen
-
-
-def best_world(circuit: Circuit, leaves: Tensor, memory: int) -> tuple[Tensor, Tensor]:
-    """Per instance whether it has a world, and which leaves hold in the best.
-
-    Each variable's largest leaf must be 0. One with no leaf marked is free to show that face."""
-    return _world(circuit, leaves, memory, _choose)
-
-
-def drawn_world(
-    circuit: Circuit, leaves: Tensor, memory: int, noise: Callable[[Tensor], Tensor]
-) -> tuple[Tensor, Tensor]:
-    """As `best_world`, for a sample. `noise` gives Gumbel noise of a tensor's shape."""
-
-    def fold(layer: Layer, terms: Tensor, nodes: Tensor) -> None:
-        scores = terms + noise(terms)
-        _log_sum(layer, terms, nodes)
-        _choose(layer, terms.copy_(scores), torch.empty_like(nodes))
-
-    return _world(circuit, leaves, memory, fold)

@@ -21,13 +21,12 @@ from nesy.circuits.compiling import compile_circuit
 from nesy.circuits.ground import Ground
 from nesy.circuits.limits import Budget, Exhausted
 from nesy.circuits.solving import Solver
+from nesy.circuits.worlds import Waits, World, best_world, drawn_world
 
 KEPT_GATES = 1 << 20  # of all the shapes that a store keeps
 SHARE_WITH_INPUTS = 0.25  # of the time, for one circuit that serves all data
 SHARE_BEFORE_SOLVING, SHARE_PER_INSTANCE, SHARE_WHILE_STUCK = 0.03, 0.0005, 0.4  # for a circuit in `best`
 PATIENCE_SECONDS = 1.0  # after which the solver counts as stuck
-
-World = tuple[Tensor, Tensor]  # per instance whether it has one; [leaf, instance], which leaves hold in it
 
 
 class Case(NamedTuple):
@@ -142,7 +141,7 @@ class Shape:
         share = min(SHARE_BEFORE_SOLVING + SHARE_PER_INSTANCE * leaves.shape[1], SHARE_WHILE_STUCK)
         with suppress(Exhausted):
             circuit = self.circuit(replace(budget, seconds=budget.seconds * share))
-            return passes.best_world(circuit, leaves, memory)
+            return best_world(circuit, leaves, memory)
         self._solver = self._solver or Solver(self.ground, Budget(budget.memory, budget.seconds))
         with self._solver.searching(leaves, budget) as search:
             if not search.ends(PATIENCE_SECONDS):
@@ -153,16 +152,16 @@ class Shape:
 
     def _counted_best(self, leaves: Tensor, budget: Budget, memory: int) -> World:
         if circuit := self.whole(budget):
-            return passes.best_world(circuit, leaves, memory)
+            return best_world(circuit, leaves, memory)
         unmarked = torch.zeros_like(leaves, dtype=torch.bool)
         return self.by_cases(leaves, unmarked, lambda shape, x: shape._counted_best(x, budget, memory))
 
-    def sample(self, leaves: Tensor, budget: Budget, memory: int, noise: Callable[[Tensor], Tensor]) -> World:
+    def sample(self, leaves: Tensor, budget: Budget, memory: int, waits: Waits) -> World:
         """A variable with no leaf marked is free to be drawn by its own chances."""
         if circuit := self.whole(budget):
-            return passes.drawn_world(circuit, leaves, memory, noise)
+            return drawn_world(circuit, leaves, memory, waits)
         unmarked = torch.zeros_like(leaves, dtype=torch.bool)
-        return self.by_cases(leaves, unmarked, lambda shape, x: shape.sample(x, budget, memory, noise))
+        return self.by_cases(leaves, unmarked, lambda shape, x: shape.sample(x, budget, memory, waits))
 
     def by_cases(self, leaves: Tensor, found: Tensor, ask: Callable[["Shape", Tensor], World]) -> World:
         """Writes what `ask` says of each case's leaves into `found`."""

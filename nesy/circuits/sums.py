@@ -18,14 +18,14 @@ class Sums:
 
     def __init__(self, faces: Sequence[int], smooth: bool, budget: Budget) -> None:
         self.faces, self.smooth, self.budget = faces, smooth, budget
-        *self._first, self.inner = accumulate(faces, initial=FIRST_LEAF)
+        *self.first, self.inner = accumulate(faces, initial=FIRST_LEAF)
         self.terms: list[tuple[Term, ...]] = [()] * self.inner
         self.depth = [0] * self.inner
         self._numbers: dict[tuple[Term, ...], int] = {}
         self._size = 0
 
     def sum(self, terms: Iterable[Term]) -> int:
-        key = tuple(sorted([(a, b) if a < b else (b, a) for a, b in terms]))
+        key = tuple(sorted([(a, b) if a < b else (b, a) for a, b in terms if a and b]))
         if len(key) < 2 and (not key or key[0][0] == ONE):
             return key[0][1] if key else ZERO
         number = self._numbers.setdefault(key, len(self.terms))
@@ -43,13 +43,13 @@ class Sums:
         waiting = sorted((self.depth[node], node) for node in nodes) or [(0, ONE)]
         while len(waiting) > 1:
             (_, a), (_, b) = heapq.heappop(waiting), heapq.heappop(waiting)
-            node = self.sum([(a, b)]) if a and b else ZERO
+            node = self.sum([(a, b)])
             heapq.heappush(waiting, (self.depth[node], node))
         return waiting[0][1]
 
     def chance(self, variable: int, faces: Sequence[int]) -> int:
         """That the variable shows one of these faces."""
-        first = self._first[variable]
+        first = self.first[variable]
         if len(faces) == self.faces[variable] and not self.smooth:
             return ONE
         return first + faces[0] if len(faces) == 1 else self.sum([(ONE, first + face) for face in faces])

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from nesy.circuits.limits import Budget
-from nesy.circuits.shapes import Shape, World
+from nesy.circuits.shapes import Shape
+from nesy.circuits.worlds import World
 from nesy.kernels.basics import widest
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import TRUE, And, Formula, Var, substitute
@@ -24,7 +25,7 @@ from nesy.probability.outputs import logs_of, table_of
 from nesy.probability.pieces import Piece
 from nesy.probability.questions import Question, log_probabilities, refusing
 from nesy.probability.source import Source
-from nesy.probability.worlds import gumbel, table_in_world
+from nesy.probability.worlds import table_in_world, waits_of
 from nesy.recursion import deep_recursion
 from nesy.wording import listing
 
@@ -189,8 +190,8 @@ class Conditioning:
         return [table_in_world(symbol, chances, marks, None) for symbol in symbols]
 
     def sample(self, symbols: Sequence[Symbol], generator: torch.Generator | None) -> list[Tensor]:
-        chances, memory, noise = self._chances(), self.source.memory, gumbel(generator)
+        chances, memory, waits = self._chances(), self.source.memory, waits_of(generator)
         marks = self._ask(
-            self.groups, chances, lambda shape, x, budget: shape.sample(x, budget, memory, noise)
+            self.groups, chances, lambda shape, x, budget: shape.sample(x, budget, memory, waits)
         )
-        return [table_in_world(symbol, chances, marks, noise) for symbol in symbols]
+        return [table_in_world(symbol, chances, marks, waits) for symbol in symbols]

@@ -13,6 +13,7 @@ from torch import Tensor
 from nesy.analysis.lifting import Lifter
 from nesy.circuits.limits import SECONDS, Budget
 from nesy.circuits.shapes import Store
+from nesy.collector import collector_paused
 from nesy.kernels.joins import SparseTable, Tuples
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Formula, Node, Param, Var, substitute, walk
@@ -165,7 +166,7 @@ class Source:
         if found is None:
             self._reading = reading = Reading()
             try:
-                with torch.inference_mode(False), torch.no_grad(), deep_recursion():
+                with torch.inference_mode(False), torch.no_grad(), deep_recursion(), collector_paused():
                     found = reading, work()
             finally:
                 self._reading = outer

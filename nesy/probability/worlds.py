@@ -1,35 +1,33 @@
 """A pred's table in one world: the best one, or a sample."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from nesy.circuits.worlds import Waits
 from nesy.logic.symbols import Symbol
 from nesy.probability.leaves import Chances, Read
 
-Noise = Callable[[Tensor], Tensor]
 Marks = Sequence[tuple[Read, Tensor]]  # which leaves of each read hold
 
 
-def gumbel(generator: torch.Generator | None) -> Noise:
-    """The largest of some logarithms, with this added, is a draw by their chances."""
-
-    def noise(like: Tensor) -> Tensor:
+def waits_of(generator: torch.Generator | None) -> Waits:
+    def draw(like: Tensor) -> Tensor:
         device = like.device if generator is None else generator.device
         waits = torch.empty_like(like, device=device).exponential_(generator=generator)
-        return waits.clamp_(min=torch.finfo(like.dtype).tiny).log_().neg_().to(like.device)
+        return waits.clamp_(min=torch.finfo(like.dtype).tiny).to(like.device)
 
-    return noise
+    return draw
 
 
-def table_in_world(symbol: Symbol, chances: Chances, marks: Marks, noise: Noise | None) -> Tensor:
+def table_in_world(symbol: Symbol, chances: Chances, marks: Marks, waits: Waits | None) -> Tensor:
     """A coin or die with no marked face follows its own chances. What has no truth is false."""
     die, scores = chances.source.is_die(symbol), chances.whole(symbol, True)
     if not die:
         scores = torch.stack([chances.whole(symbol, False), scores], -1)
-    scores = (scores + noise(scores) if noise else scores.clone()).contiguous()
+    scores = (scores - waits(scores).log() if waits else scores.clone()).contiguous()
     for read, marked in marks:
         if read.symbol is symbol:
             cells = read.cells.positions

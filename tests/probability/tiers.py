@@ -19,6 +19,7 @@ PATCHES = {
         (compiling, "planned", lambda *_: ([], math.inf)),
     ],
     "a diagram per conjunct": [*GROUNDED, (compiling, "TABLE_ROWS", 1), (compiling, "TREE_LIKE", math.inf)],
+    "direct": [*GROUNDED, (compiling, "TABLE_ROWS", 1), (compiling, "FIRST_CAPACITY", 1)],
     "a circuit per case": [*GROUNDED, (shapes, "SHARE_WITH_INPUTS", -1)],
     "each example grounded": [*GROUNDED, (grounding.Grounding, "_symbolic", lambda *_: ())],
     "solver": [(shapes, "SHARE_BEFORE_SOLVING", -1), (shapes, "PATIENCE_SECONDS", math.inf)],

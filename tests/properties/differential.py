@@ -11,7 +11,7 @@ import torch
 import nesy
 from nesy.logic.symbols import Numeric, Sort
 from nesy.testing.generators.groundings import of_numbers
-from tests.oracle import Fault, Logarithmic, Oracle, Reads
+from tests.oracle import Fault, Logarithmic, Oracle, Probabilistic, Reads
 from tests.oracle.numbers import Dual, dual
 
 
@@ -111,6 +111,8 @@ def allowance(wanted, name, oracle, dtype):
     tolerance, exact = TOLERANCES[dtype], oracle.world.gradient(wanted, name)
     allowed = tolerance.gradient * np.abs(np.nan_to_num(exact)).max(initial=0) + tolerance.underflow
     allowed += tolerance.cancelled * oracle.world.gradient(wanted, name, bulk=True)
+    if isinstance(oracle.meaning, Probabilistic):  # chances that add up to 1 do so only to float64's rounding
+        allowed += TOLERANCES[torch.float64].cancelled
     if oracle.world.saturates(torch.finfo(dtype).eps / tolerance.gradient):
         allowed += tolerance.saturated * max(1, abs(float(wanted)))
     return np.where(np.isnan(exact), math.nan, allowed)
