@@ -59,7 +59,7 @@ def atom_over(name: str, variables: Sequence[Var]) -> Atom:
     return Atom(Symbol("rel", name, tuple(variable.sort for variable in variables)), tuple(variables))
 
 
-def junction(node: Formula, sign: bool) -> tuple[bool | None, list[Signed]]:
+def _junction(node: Formula, sign: bool) -> tuple[bool | None, list[Signed]]:
     """Whether it is an `or` once negation is pushed inward, and its operands. None if it is no connective."""
     match node:
         case And(operands) | Or(operands):
@@ -80,7 +80,7 @@ def _alternatives(node: Formula, sign: bool) -> list[Signed]:
             seen.add(signed)
             part, sign = signed
             is_or, operands = (
-                (True, [(part.operand, not sign)]) if isinstance(part, Not) else junction(*signed)
+                (True, [(part.operand, not sign)]) if isinstance(part, Not) else _junction(*signed)
             )
             if is_or:
                 pending += reversed(operands)
@@ -119,7 +119,7 @@ class Clauses:
         pending = list(reversed(conjuncts))
         while pending:
             node, sign = pending.pop()
-            is_or, operands = junction(node, sign)
+            is_or, operands = _junction(node, sign)
             if not self._recurs(node):
                 pieces += _pieces(node if sign else Not(node))
             elif isinstance(node, Atom):

@@ -2,7 +2,6 @@
 
 import numbers
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -182,9 +181,11 @@ def why(call: Call, compiled: Compiled, symbol: Symbol, members: Sequence[Any]) 
             f"under `probability`, `{symbol.name}` rests on all its derivations, not on a best one. "
             'For the most likely one, compile with "product".'
         )
-    job, fixpoint = compiled.query(symbol.name).before_last_group()
+    whole = compiled.query(symbol.name)
+    job, fixpoint = whole.before_last_group()
     check_laws(call, fixpoint)
     prepare(call, job)
+    spoiled_outputs(call, whole)  # raises for a fault in the bodies
     if not fixpoint.crisp:
         derive(call, job)
     positions = [
@@ -193,9 +194,6 @@ def why(call: Call, compiled: Compiled, symbol: Symbol, members: Sequence[Any]) 
     columns, device = fixpoint.directions[0][1], call.inputs.device
     asked = {at: torch.tensor([positions[column[symbol]]], device=device) for at, column in columns.items()}
     searching = Searching(call, fixpoint, asked, call.result_type(job), explains=True)
-    solved = copy(call)
-    solved.tables = call.tables | searching.tables()
-    spoiled_outputs(solved, job)  # raises for a fault in what it has read
     key = np.ravel_multi_index(positions, call.sizes(symbol.sorts)) if positions else 0
     (cell,) = searching.search.relations[symbol].find(np.array([key]))
     if cell == ABSENT:

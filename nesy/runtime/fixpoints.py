@@ -12,7 +12,6 @@ from nesy.analysis.lifting import Lifter
 from nesy.fixpoints.clauses import Clauses, by_name
 from nesy.fixpoints.directions import directions, passed_on
 from nesy.fixpoints.rules import Given, Rule, Rules
-from nesy.fixpoints.shields import opaque
 from nesy.logic.symbols import Recursion, Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Compare, Formula, Node, Param, Term, Var, substitute, walk
 from nesy.normal.equations import integer
@@ -78,19 +77,28 @@ class Fixpoint:
         symbols, self.sorts = mentioned(parts)
         self.inputs = tuple(symbol for symbol in symbols if symbol not in self.bodies)
         self.params = tuple({part.name: None for part in parts if isinstance(part, Param)})
-        self.outputs = self._outputs(false_shields=False)  # for all that must be known before it is solved
-        self.checked = self._outputs(false_shields=self.crisp)
+        self.outputs = [
+            Output(symbol.name, Tabulated(parameters, self._opaque(body)), _label(symbol))
+            for symbol, (parameters, body) in self.bodies.items()
+        ]
         self._clauses = Clauses(self.bodies)
         self.directions = [(each, passed_on(self.bodies, each)) for each in directions(self._clauses.clauses)]
         self.limits = [Symbol("rel", f"asked {at + 1}", (sort,)) for at, sort in enumerate(self.first.sorts)]
         self.procedure = cache(self._procedure)
         self.kept: Kept | None = None
 
-    def _outputs(self, false_shields: bool) -> list[Output]:
-        return [
-            Output(s.name, Tabulated(parameters, opaque(body, self.bodies, false_shields)), _label(s))
-            for s, (parameters, body) in self.bodies.items()
-        ]
+    def _opaque(self, body: Formula) -> Formula:
+        """For the analyses. A use of the group may hold only thanks to the operands beside it, so it must
+        shield nothing: it becomes a pred."""
+        unknown = {symbol: Symbol("pred", symbol.name, symbol.arguments) for symbol in self.bodies}
+
+        @cache
+        def visit(node: Node) -> Node:
+            if isinstance(node, Atom) and node.symbol in unknown:
+                return Atom(unknown[node.symbol], node.arguments)
+            return node.map(visit) if node.children else node
+
+        return visit(body)  # type: ignore[return-value]
 
     @deep_recursion()
     def _procedure(self, places: Places) -> Procedure:

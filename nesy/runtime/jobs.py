@@ -85,7 +85,7 @@ class Job:
         self.sorts = tuple(sort for sort in sorts if not isinstance(sort, ListSort))
         self.fixpoints = _fixpoints(parts, shared)
         self._bodies = [output for fixpoint in self.fixpoints for output in fixpoint.outputs]
-        self.checked = self.outputs + [output for fixpoint in self.fixpoints for output in fixpoint.checked]
+        self.checked = self.outputs + self._bodies
         preds = [symbol for symbol in self.symbols if symbol.kind == "pred"]
         self.floats = preds or list(filter(holds_floats, self.symbols))  # they decide the result's type
         casts = [part for part in parts if isinstance(part, Cast)]
@@ -123,7 +123,7 @@ class Job:
         return Job([Output(each.name, read(each.node), each.label) for each in self.outputs], self.shared)
 
     def before_last_group(self) -> tuple["Job", Fixpoint]:
-        """For the query of a recursive def: a job that prepares and checks all that the def reads."""
+        """For the query of a recursive def: a job that prepares all that the def reads."""
         job = copy(self)
         *job.fixpoints, last = self.fixpoints
         return job, last
@@ -150,7 +150,7 @@ class Job:
         """The outputs that a fault spoils, if it is in that one of `checked`."""
         if at < len(self.outputs):
             return [at]
-        (fixpoint,) = (each for each in self.fixpoints if self.checked[at] in each.checked)
+        (fixpoint,) = (each for each in self.fixpoints if self.checked[at] in each.outputs)
         used = (_fixpoints(self.shared.lifter.parts([output.node]), self.shared) for output in self.outputs)
         return [output for output, fixpoints in enumerate(used) if fixpoint in fixpoints]
 
