@@ -22,6 +22,7 @@ from nesy.runtime.drawing import draw_for, start
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
+from nesy.runtime.piles import store_piled
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import checked
 from nesy.semantics.aggregators import checked_alpha, checked_p
@@ -49,6 +50,7 @@ def prepare(call: Call, job: Job) -> None:
         if symbol is original(symbol) and None in map(call.inputs.known_size, symbol.sorts[given:]):
             _run(call, symbol, given, None)  # only a classifier's output can show this size
     _check_sizes(call, job)
+    missing = store_piled(call, missing)
     typed = {symbol: tensor for symbol in missing if (tensor := _typed(call, symbol)) is not None}
     if call.waiting is Waiting.RARE:
         _read_ahead(call, job, typed, networks)

@@ -1,6 +1,7 @@
 """What a call was given, as it was. A report or a query comes later, when that may have changed in place."""
 
 from collections.abc import Iterable, Mapping
+from itertools import compress
 
 import torch
 from torch import Tensor
@@ -40,6 +41,12 @@ class Snapshot:
         """Weights are copied, since an optimiser's step usually comes before the report. Data is not."""
         if tensor.requires_grad and tensor.is_leaf:
             self.copies[name] = tensor.detach().clone()
+
+    def keep_all(self, tables: Mapping[Symbol, Tensor], copies: Tensor) -> None:
+        """As `keep`, for tables that were copied already, into the rows of one tensor."""
+        learned = [x.is_leaf and x.requires_grad for x in tables.values()]
+        if any(learned):
+            self.copies.update(compress(zip([s.name for s in tables], copies.unbind(), strict=True), learned))
 
     def note_rows(self, sort: str, individuals: Tensor, positions: Tensor, rows: Tensor) -> None:
         """Where PyTorch counts no writes, the rows that a network was given can show one."""

@@ -216,3 +216,31 @@ def test_sizes_that_vary_at_every_step_soon_need_no_new_plan(monkeypatch):
         wanted = (p.square().mean() * (1 - q).square().mean()).sqrt()
         torch.testing.assert_close(theory(p=p, q=q).loss, wanted)
     assert len(plans) < 70
+
+
+def test_many_preds_are_checked_together_as_each_would_be():
+    theory, given = knowledge(["preds"]).compile(), data()
+    for name, bad, problem in (("p7", 1.5, "is 1.5 at .2., but a truth"), ("p3", torch.nan, "is NaN at .2.")):
+        with pytest.raises(nesy.GroundingError, match=f"`{name}` {problem}"):
+            theory(**given | {name: given[name].detach().index_fill(0, torch.tensor(2), bad)})
+    with pytest.raises(nesy.GroundingError, match="`p5` has the length 4"):
+        theory(**given | {"p5": torch.rand(4)})
+    wanted, result = repr(theory(**given).report()), theory(**given)
+    given["p4"].data.mul_(0.5)  # as an optimiser would
+    assert repr(result.report()) == wanted
+    fixed = {name: x.detach() for name, x in given.items() if name.startswith("p")}
+    result = theory(**fixed)
+    fixed["p4"].data.mul_(0.5)
+    with pytest.raises(nesy.GroundingError, match="`p4` was changed in place"):
+        result.report()
+
+
+def test_many_axioms_compile_into_one_graph():
+    theory, given = knowledge(["subclass", "clauses", "guards", "witness"], 16).compile(), data()
+    del given["edge"]
+    step = torch.compile(lambda given: theory(**given).loss, fullgraph=True, backend="aot_eager")
+    found, wanted = step(given), theory(**given).loss
+    torch.testing.assert_close((found, gradients(found, given)), (wanted, gradients(wanted, given)))
+    given["kind"].data[:] = torch.nan
+    with pytest.raises(nesy.GroundingError, match="axiom `n0`"):
+        step(given)
