@@ -15,6 +15,7 @@ from nesy.circuits.ground import Ground
 from nesy.circuits.limits import Budget
 
 ALWAYS, NEVER = 0, ~0
+MOST_FLOWS = 12  # so many asked gates of a cycle get one each, which leaves less to search
 
 Terms = Iterable[tuple[float, int]]  # coefficients and literals
 
@@ -116,8 +117,8 @@ class Inequalities:
 
     def _found_cycles(self) -> None:
         """The rows so far let the gates of a cycle vouch for each other. Each needs a derivation too."""
-        ground = self.ground
-        graph = nx.DiGraph({gate: ground.below(gate) for gate in ground.cone([ground.root])})
+        ground, roots = self.ground, set(self.ground.conjuncts)
+        graph = nx.DiGraph({gate: ground.below(gate) for gate in ground.cone(roots)})
         for cycle in nx.strongly_connected_components(graph):
             inside = {gate: [o for o in ground.below(gate) if o in cycle] for gate in sorted(cycle)}
             if not any(inside.values()) or (min(cycle), True) not in self._literals:
@@ -125,8 +126,10 @@ class Inequalities:
             if any(ground.gates[gate].kind == "and" and len(inside[gate]) > 1 for gate in cycle):
                 self._ranks(inside)
             else:
-                asked = {g for g in cycle if g == ground.root or not cycle.issuperset(graph.predecessors(g))}
-                self._flows(inside, asked)
+                asked = {g for g in cycle if g in roots or not cycle.issuperset(graph.predecessors(g))}
+                for senders in [{gate} for gate in sorted(asked)] if len(asked) <= MOST_FLOWS else [asked]:
+                    self._flows(inside, senders)
+                self._one_way(inside, {gate: list(graph.predecessors(gate)) for gate in cycle - asked})
 
     def _exits(self, gate: int, inside: dict[int, list[int]]) -> list[int]:
         kind, operands, _ = self.ground.gates[gate]
@@ -160,3 +163,18 @@ class Inequalities:
             arrived = _each(-1, [*entering[gate], *[holds] * (gate in asked)])
             self._row([(len(asked), holds), *arrived])
             self._row([*_each(1, leaving[gate]), *_each(len(asked), self._exits(gate, inside)), *arrived])
+
+    def _one_way(self, inside: dict[int, list[int]], users: dict[int, list[int]]) -> None:
+        """No derivation takes both a step and its reverse, so they cannot share what both need.
+
+        That spares the solver the fractions in which half an edge serves both directions."""
+        gates, steps = self.ground.gates, {}
+        for gate, (user, *others) in users.items():
+            if gates[gate].kind == "and" and not others:
+                (used,) = inside[gate]
+                steps[user, self.ground.below(used)[0] if gates[used].kind == "derived" else used] = gate
+        for (user, used), gate in steps.items():
+            if user < used and (reverse := steps.get((used, user))):
+                taken = [self._literal(gate, True), self._literal(reverse, True)]
+                for shared in set(gates[gate].operands).intersection(gates[reverse].operands):
+                    self._row([(1, self._literal(shared, True)), *_each(-1, taken)])

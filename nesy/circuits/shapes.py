@@ -20,7 +20,7 @@ from nesy.circuits.circuit import Circuit
 from nesy.circuits.compiling import compile_circuit
 from nesy.circuits.ground import Ground
 from nesy.circuits.limits import Budget, Exhausted
-from nesy.circuits.solving import Solver
+from nesy.circuits.solving import Overtaken, Race, Solver
 from nesy.circuits.worlds import Waits, World, best_world, drawn_world
 
 KEPT_GATES = 1 << 20  # of all the shapes that a store keeps
@@ -142,13 +142,16 @@ class Shape:
         with suppress(Exhausted):
             circuit = self.circuit(replace(budget, seconds=budget.seconds * share))
             return best_world(circuit, leaves, memory)
-        self._solver = self._solver or Solver(self.ground, Budget(budget.memory, budget.seconds))
-        with self._solver.searching(leaves, budget) as search:
+        with self.solver(Budget(budget.memory, budget.seconds)).searching(leaves, budget) as search:
             if not search.ends(PATIENCE_SECONDS):
-                longer = Budget(budget.memory, budget.seconds * SHARE_WHILE_STUCK)
-                with suppress(Exhausted):
+                longer = Race(budget.memory, budget.seconds * SHARE_WHILE_STUCK, search=search)
+                with suppress(Exhausted, Overtaken):
                     return self._counted_best(leaves, longer, memory)
             return search.world()
+
+    def solver(self, budget: Budget) -> Solver:
+        self._solver = self._solver or Solver(self.ground, budget)
+        return self._solver
 
     def _counted_best(self, leaves: Tensor, budget: Budget, memory: int) -> World:
         if circuit := self.whole(budget):

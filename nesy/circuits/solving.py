@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
@@ -25,11 +26,15 @@ OPTIONS = {
     "threads": 1,
     "mip_rel_gap": 0.0,
     "mip_abs_gap": 1e-6,
-    # These halve the time for colourings, Sudokus with doubtful clues, and random clauses.
+    # Plain search, with few cuts and heuristics, is several times as fast on Sudokus, colourings and clauses.
+    "mip_pool_soft_limit": 1,
     "mip_pscost_minreliable": 0,
     "mip_allow_restart": False,
     "mip_allow_cut_separation_at_nodes": False,
     "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_root_reduced_cost": False,
 }
 ROWWISE, MINIMIZE = int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize)
 
@@ -116,12 +121,16 @@ class Search:
     def ends(self, patience: float = math.inf) -> bool:
         """Waits for all, unless one keeps it waiting for so many seconds."""
         for instance in self._instances:
-            waited = 0.0
-            while waited < patience and wait([instance], POLL_SECONDS).not_done:
-                waited += POLL_SECONDS
+            waiting = Budget(0, patience)
+            while waiting.left > 0 and not instance.done():
+                wait([instance], POLL_SECONDS)
             if not instance.done() or instance.exception():
                 return False
         return True
+
+    @property
+    def ended(self) -> bool:
+        return all(instance.done() and not instance.exception() for instance in reversed(self._instances))
 
     def world(self) -> tuple[Tensor, Tensor]:
         """Per instance whether it has a world, and [leaf, instance], which leaves hold in the best."""
@@ -132,3 +141,19 @@ class Search:
             if (marks := instance.result()) is not None:
                 possible[at], marked[:, at] = True, torch.from_numpy(marks)
         return possible.to(self._leaves.device), marked.to(self._leaves.device)
+
+
+class Overtaken(Exception):
+    """The solver has answered first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Race(Budget):
+    """For a compilation that runs beside a search."""
+
+    search: Search
+
+    def check(self, items: float = 0) -> None:
+        if self.search.ended:
+            raise Overtaken
+        super().check(items)

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,7 +11,6 @@ from torch import Tensor
 
 from nesy.circuits.ground import TRUE
 from nesy.circuits.limits import Budget, Exhausted
-from nesy.circuits.solving import Solver
 from nesy.errors import ContradictionError, TooLargeError, printable
 from nesy.logic.tree import Not, Var
 from nesy.probability.evidence import Clause, Group, separators
@@ -23,7 +23,7 @@ from nesy.probability.pieces import Piece
 from nesy.probability.source import Source
 from nesy.wording import MOST_LISTED, listing
 
-SHARE = 0.5  # of the time for counting
+SHARE, SHARE_UNCOUNTED = 0.5, 0.2  # of the time for counting
 MOST_TUPLES = 4  # of one axiom, in a message
 
 
@@ -33,6 +33,14 @@ class Demand(NamedTuple):
     clause: Clause
     members: dict[Var, int]
     gate: int
+
+
+def _solvable(piece: Piece, barred: Tensor, budget: Budget) -> bool:
+    """Whether one instance has a world without the barred leaves."""
+    budget.check()
+    leaves, solver = torch.where(barred, -math.inf, 0.0), piece.shape.solver(budget)
+    with solver.searching(leaves, Budget(budget.memory, budget.left)) as search:
+        return bool(search.world()[0])
 
 
 class Conflict:
@@ -68,12 +76,6 @@ class Conflict:
         (piece,) = concrete_pieces(self._source, self._grounder, [[root]], True, self._budget)
         return piece, piece.leaves(self._chances) == -math.inf
 
-    def _solvable(self, piece: Piece, barred: Tensor) -> bool:
-        self._budget.check()
-        leaves, solver = torch.where(barred, -math.inf, 0.0), Solver(piece.shape.ground, self._budget)
-        with solver.searching(leaves, Budget(self._budget.memory, self._budget.left)) as search:
-            return bool(search.world()[0])
-
     def shrink(self) -> None:
         """Tries without each half, then without each quarter, and so on. It may be stopped at any time."""
         size = len(self.demands)
@@ -81,13 +83,13 @@ class Conflict:
             size = (min(size, len(self.demands)) + 1) // 2
             for start in reversed(range(0, len(self.demands), size)):
                 rest = self.demands[:start] + self.demands[start + size :]
-                if rest and not self._solvable(*self._piece(rest)):
+                if rest and not _solvable(*self._piece(rest), self._budget):
                     self.demands = rest
 
     def certain(self) -> list[str]:
         """The preds with truths of exactly 0 or 1, if there would be a world without those."""
         piece, barred = self._piece(self.demands)
-        if not barred.any() or not self._solvable(piece, torch.zeros_like(barred)):
+        if not barred.any() or not _solvable(piece, torch.zeros_like(barred), self._budget):
             return []
         forms = self._source.forms
         symbols = dict.fromkeys(read.symbol for read, block in piece.blocks(barred) if block.any())
@@ -113,6 +115,18 @@ def contradiction(source: Source, group: Group, example: int) -> ContradictionEr
     if certain:
         lines.append(f"A truth of exactly 0 or 1, as in {listing(certain)}, allows no exception.")
     return ContradictionError("\n".join(lines))
+
+
+def require_worlds(source: Source, groups: Sequence[Group]) -> None:
+    """Where counting has failed, raises a contradiction that the solver finds quickly."""
+    budget = source.budget()
+    budget, chances = Budget(budget.memory, budget.seconds * SHARE_UNCOUNTED), Chances(source, source.dtype)
+    with suppress(Exhausted, TooLargeError), torch.no_grad():
+        for group in groups:
+            for piece in group.question.pieces(source, budget):
+                for barred, example in zip((piece.leaves(chances) == -math.inf).T, piece.owners, strict=True):
+                    if not _solvable(piece, barred[:, None], budget):
+                        raise contradiction(source, group, int(example)) from None
 
 
 def _shown(demand: Demand) -> str:

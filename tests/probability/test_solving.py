@@ -5,9 +5,10 @@ import math
 import os
 import threading
 from contextlib import suppress
-from itertools import product
+from itertools import combinations, product
 from random import Random
 
+import networkx as nx
 import pytest
 import torch
 from scipy.optimize import linear_sum_assignment
@@ -50,7 +51,7 @@ def random_ground(random):
     gates = [builder.shows(v, random.randrange(size)) for v, size in enumerate(faces) for _ in range(2)]
     bodies = {}
     for _ in range(random.randint(1, 5)):
-        kind = random.choice(("and", "or", "count", "count", "paths", "cycles"))
+        kind = random.choice(("and", "or", "count", "count", "paths", "cycles", "edges"))
         operands = [random.choice(gates[-8:]) for _ in range(random.randint(2, 4))]
         operands = [builder.negation(gate) if random.random() < 0.3 else gate for gate in operands]
         if kind == "count":
@@ -62,9 +63,13 @@ def random_ground(random):
             unknowns = {
                 len(bodies) + at: builder.gate(Gate("derived", (), len(bodies) + at)) for at in range(4)
             }
+            edges = {frozenset(ends): random.choice(gates) for ends in combinations(unknowns, 2)}
             for key in unknowns:
                 uses = [random.sample([*unknowns.values()], 1 + (kind == "cycles" and at)) for at in range(2)]
                 steps = [builder.run("and", [random.choice(gates), *used]) for used in uses]
+                if kind == "edges":
+                    uses = [(edges[frozenset((key, end))], unknowns[end]) for end in unknowns if end != key]
+                    steps = [builder.run("and", used) for used in uses]
                 bodies[key] = builder.run("or", [*steps, random.choice((0, random.choice(gates)))])
             gates += unknowns.values()
     asked = [builder.negation(g) if random.random() < 0.3 else g for g in gates[-random.randint(1, 3) :]]
@@ -90,7 +95,7 @@ def worlds_of(ground):
 
 def test_ground_formulas_against_enumeration():
     budget, outcomes = Budget(1 << 30, 1000), set()
-    for seed in range(3 * TRIALS):
+    for seed in [561, *range(4 * TRIALS)]:  # in the first, the root lies on a cycle
         ground = random_ground(Random(seed))
         worlds, leaves = worlds_of(ground), -torch.rand(sum(ground.faces), 3, dtype=torch.float64)
         leaves[torch.rand_like(leaves) < 0.08] = -math.inf
@@ -128,7 +133,7 @@ def test_random_theories_against_the_oracle(solver):
     assert len(outcomes) == 2
 
 
-@pytest.mark.parametrize("mask", [-1e4, -1e9, -1e25])
+@pytest.mark.parametrize("mask", [-1e4, -1e9, torch.finfo(torch.float32).min])
 @pytest.mark.parametrize("colours", [3, 4])
 def test_masked_logits_drown_no_small_ones(solver, mask, colours):
     """With three colours left, one of the four nodes must take the masked one."""
@@ -153,13 +158,50 @@ def test_an_assignment_too_large_to_count_matches_the_hungarian_method():
         assert best.nonzero()[:, 1].tolist() == linear_sum_assignment(each, maximize=True)[1].tolist()
 
 
-def test_a_circuit_answers_where_the_solver_is_stuck(monkeypatch):
-    monkeypatch.setattr(shapes, "SHARE_BEFORE_SOLVING", -1)
-    monkeypatch.setattr(shapes, "PATIENCE_SECONDS", 0.1)
-    monkeypatch.setattr(Solver, "_run", lambda self, costs, budget, stop: stop.wait())
+def test_the_best_connected_grid_is_a_minimum_spanning_tree():
+    grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(9, 9))
+    tail, head = torch.tensor(list(grid.edges)).T
+    logits = -0.1 - torch.rand(len(tail))
+    theory = nesy.parse("""
+        sort Node = 0..80  sort Edge  func tail(Edge): Node  func head(Edge): Node  pred on(Edge)
+        def reach(n: Node) = n == 0 or exists e in Edge where head(e) == n or tail(e) == n:
+            on(e) and reach(head(e) + tail(e) - n)
+        axiom linked: forall n in Node: reach(n)
+    """).compile()
+    best = theory.condition(tail=tail, head=head, on=nesy.sigmoid(logits)).best["on"]
+    nx.set_edge_attributes(grid, dict(zip(grid.edges, (-logits).tolist(), strict=True)), "weight")
+    assert -float(logits[best].sum()) == pytest.approx(
+        nx.minimum_spanning_tree(grid).size("weight"), abs=1e-4
+    )
+
+
+def assert_colours_two_nodes():
     logits = torch.tensor([[2.0, 0.0], [1.0, 0.0]])
     posterior = nesy.parse(COLOURING).compile().condition(edge=torch.eye(2) == 0, has=nesy.softmax(logits))
     assert posterior.best["has"].tolist() == [[True, False], [False, True]]
+
+
+def test_a_circuit_answers_where_the_solver_is_stuck(monkeypatch):
+    monkeypatch.setattr(shapes, "SHARE_BEFORE_SOLVING", -1)
+    monkeypatch.setattr(shapes, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(Solver, "_run", lambda self, costs, budget, stop: stop.wait())
+    assert_colours_two_nodes()
+
+
+def test_counting_is_given_up_when_the_solver_answers(monkeypatch):
+    counting, run = threading.Event(), Solver._run
+
+    def endless(ground, budget, joints):
+        counting.set()
+        while True:
+            budget.check()
+
+    monkeypatch.setattr(shapes, "SHARE_BEFORE_SOLVING", -1)
+    monkeypatch.setattr(shapes, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(shapes, "SHARE_WHILE_STUCK", math.inf)
+    monkeypatch.setattr(shapes, "compile_circuit", endless)
+    monkeypatch.setattr(Solver, "_run", lambda *arguments: counting.wait() and run(*arguments))
+    assert_colours_two_nodes()
 
 
 def hopeless():
