@@ -1,5 +1,6 @@
 """At which tuples each network is needed, and in what order that can be known."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -8,8 +9,10 @@ from typing import NamedTuple
 from nesy.analysis.lifting import Lifter
 from nesy.analysis.regions import Conjuncts, regions
 from nesy.logic.symbols import Symbol
-from nesy.logic.tree import Apply, Atom, Formula, Node, Term, Var
+from nesy.logic.tree import Apply, Atom, Formula, If, Node, Term, Var
 from nesy.normal.nodes import Rows
+
+MOST_CONDITIONS = 16  # under which one node is read; nested `if`s that share it could double them each
 
 
 class Demand(NamedTuple):
@@ -32,6 +35,7 @@ class _Scope:
     earlier: Conjuncts = ()  # the conjuncts of enclosing guards that stand before this place
     later: Conjuncts = ()  # and those after it, within a guard
     seen: set[tuple[Node, Conjuncts, bool]] = field(default_factory=set)
+    plain: "_Scope | None" = None  # the same without the conditions of the `if`s just around it
 
 
 class Read(NamedTuple):
@@ -43,6 +47,8 @@ class Read(NamedTuple):
 
 def reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) -> Iterator[Read]:
     """Of these symbols. Each comes after those that it depends on."""
+
+    conditions: Counter[Node] = Counter()
 
     def is_network(node: Node) -> bool:
         return isinstance(node, Atom | Apply) and node.symbol in networks
@@ -58,13 +64,19 @@ def reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) -
         if not has_network(node) or (node, undecided, shielded) in scope.seen:
             return
         scope.seen.add((node, undecided, shielded))
+        if scope.plain:
+            conditions[node] += 1
+            if conditions[node] > MOST_CONDITIONS:
+                yield from visit(node, scope.plain, undecided, True)
+                return
         inherited = () if isinstance(node, Atom | Apply) else undecided
         for parts, variables, guard, shields in regions(node, lifter):
             for at, part in enumerate((*guard, *parts)):
                 inner = scope
                 if (variables or guard) and has_network(part):
                     earlier, later = scope.earlier + guard[:at], scope.later + guard[at + 1 :]
-                    inner = _Scope(scope.variables + variables, earlier, later)
+                    plain = (scope.plain or scope) if isinstance(node, If) else None
+                    inner = _Scope(scope.variables + variables, earlier, later, plain=plain)
                 more = inherited if part.crisp and shields else tuple(dict.fromkeys(inherited + shields))
                 yield from visit(part, inner, more, shielded or bool(shields))
         if isinstance(node, Atom | Apply) and is_network(node):

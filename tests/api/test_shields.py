@@ -127,6 +127,14 @@ def test_a_callable_gets_only_the_rows_that_matter(formula, rows):
     assert seen == rows
 
 
+def test_nested_ifs_that_share_a_callable_are_not_taken_apart():
+    steps = " ".join(f"def d{k + 1}(x: A) = if(x > {k}, d{k}(x), d{k}(x) + 1)" for k in range(18))
+    theory = theory_of(f"def d0(x: A) = mass(x) {steps}")
+    assert theory.query("d18", A=20, mass=lambda x: 2.0 * x).tolist() == [
+        2 * x + max(18 - x, 0) for x in range(20)
+    ]
+
+
 def test_gradients_reach_the_preds_in_a_total_that_is_an_argument():
     link = torch.rand(3, 3, dtype=torch.float64, requires_grad=True)
     theory = theory_of("axiom a: forall x in A: high(mean(y in A where y != x: link(x, y)))", "log")
