@@ -8,6 +8,7 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
+from nesy.analysis.draws import ONE
 from nesy.errors import printable
 from nesy.logic.printing import show
 from nesy.logic.tree import Node
@@ -176,12 +177,12 @@ def explain(call: Call, compiled: Compiled) -> Explanation:
         )
         axioms |= {member.name: plan for member in members}
     assumed = []
-    if unsized := [sort.name for sort in given.sizes if call.inputs.known_size(sort) is None]:
+    if unsized := [sort.name for sort in compiled.job.sorts if call.inputs.known_size(sort) is None]:
         assumed.append(f"the size of {', '.join(unsized)}")
     preds = (compiled.shared.lifter.original(s) for s in compiled.job.symbols if s.kind == "pred")
     if any(pred.name not in call.inputs.groundings for pred in preds):
         assumed.append("preds given as truths, not logits")
-    sizes = {sort.name: size for sort, size in given.sizes.items()}
+    sizes = {sort.name: size for sort, size in given.sizes.items() if sort is not ONE}
     callables = {symbol.name: tuple(sections) for symbol, sections in given.rows.items()}
     fixpoints = {
         ", ".join(symbol.name for symbol in each.bodies): fixpoint_plan(call, compiled.job, each, given)

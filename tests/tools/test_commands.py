@@ -145,6 +145,15 @@ def test_fit_takes_sizes_from_the_data_and_shows_the_tables(nesy):
     assert (status, "pred happy(Pet) holds for 1 of 2" in output) == (0, True)
 
 
+def test_fit_draws_by_its_seed_and_eval_takes_every_tuple(nesy):
+    Path("one.kb").write_text("sort A = 1..9  pred p(A)  axiom a: forall[sample = 2] x in A: p(x)")
+    first, second = (nesy("fit", "one.kb", "--steps", "3", "--json")[1] for _ in range(2))
+    assert first == second
+    Path("d.json").write_text(json.dumps(json.loads(first)["tables"]))
+    reports = json.loads(first), json.loads(nesy("eval", "one.kb", "--data", "d.json", "--json")[1])
+    assert [report["axioms"]["a"]["admitted"] for report in reports] == [2, 9]
+
+
 def test_fit_warns_of_a_table_that_can_only_rise(nesy):
     Path("one.kb").write_text("sort A = 0..1  sort C = {c, d}  pred p(A, C)  axiom a: forall x in A: p(x, c)")
     assert "warning: nothing pushes `p` down" in nesy("fit", "one.kb", "--steps", "1")[1]
