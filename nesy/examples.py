@@ -70,6 +70,6 @@ def lister_of(compiled: Compiled, axiom: str) -> Lister:
     if not (isinstance(output.node, Quantifier) and output.node.kind == "forall"):
         remedy = "For the truths of a formula by member, query a `def`."
         raise GroundingError(f"{output.label} does not start with `forall`, so it has no examples. {remedy}")
-    if (Lister, axiom) not in compiled.reported:
-        compiled.reported[Lister, axiom] = Lister(output.node, output.label)
-    return compiled.reported[Lister, axiom]
+    if (Lister, axiom) not in compiled.kept:
+        compiled.kept[Lister, axiom] = Lister(output.node, output.label)
+    return compiled.kept[Lister, axiom]

@@ -15,7 +15,7 @@ from nesy.reporting.export import exported_batch
 from nesy.result import Result
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
-from nesy.runtime.compiled import Compiled, whole_table
+from nesy.runtime.compiled import whole_table
 from nesy.runtime.deriving import derive
 from nesy.runtime.evaluation import evaluate
 from nesy.runtime.tables import Table
@@ -32,7 +32,7 @@ class ExportedTheory(Theory):
         super().__init__(parse(text), semantics, only=axioms)
         self.run, self._structure = run, semantics.structure
         outputs = []
-        batch, self._marks = exported_batch(self._compiled.job, self._compiled.shared.settled(semantics)[1])
+        batch, self._marks = exported_batch(self._compiled.job, self._compiled.settled(semantics)[1])
         for symbol in batch.symbols:
             table = whole_table(symbol)
             nodes = {symbol.name: table.node}
@@ -43,7 +43,7 @@ class ExportedTheory(Theory):
             outputs += [Output(name, Tabulated(table.variables, node), label) for name, node in nodes.items()]
         self._tables = Batch(outputs, lambda table, _: table)
 
-    def _result(self, call: Call, compiled: Compiled) -> Result:
+    def _result(self, call: Call) -> Result:
         if self.semantics.structure != self._structure:
             raise ValueError(f"this module was not compiled for {self.semantics!r}: compile it again")
 
@@ -56,4 +56,4 @@ class ExportedTheory(Theory):
             tables = {output.name: value for output, value in zip(self._tables.outputs, values, strict=True)}
             return call.run_function(self.run, tables, dtype)
 
-        return Result(call, self._compiled, evaluate(call, self._compiled.job, run))
+        return Result(call, evaluate(call, self._compiled.job, run))

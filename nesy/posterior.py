@@ -14,7 +14,6 @@ from nesy.logic.tree import Formula
 from nesy.probability.conditioning import Conditioning
 from nesy.probability.source import Source
 from nesy.runtime.call import Call
-from nesy.runtime.compiled import Compiled
 from nesy.runtime.evaluation import evaluate
 from nesy.runtime.jobs import Job
 from nesy.runtime.preparing import prepare
@@ -29,8 +28,9 @@ class Posterior:
     Each part is computed on first use, so `best` answers where counting is too large. If the axioms have
     no world of positive probability, each raises `nesy.ContradictionError`."""
 
-    def __init__(self, call: Call, compiled: Compiled) -> None:
-        call.semantics, call.normalizer = call.shared.settled(PROBABILITY)
+    def __init__(self, call: Call) -> None:
+        compiled = call.compiled
+        call.semantics, call.normalizer = compiled.settled(PROBABILITY)
         self._call, self._compiled, self._gradients = call, compiled, torch.is_grad_enabled()
         self._spoiled = self._checked(compiled.job)
         self._dtype = call.result_type(compiled.job)

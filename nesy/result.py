@@ -21,7 +21,6 @@ from nesy.reporting.derivations import Derivation, recursive_symbol, why
 from nesy.reporting.findings import admitted, counting, findings
 from nesy.reporting.report import Report
 from nesy.runtime.call import Call
-from nesy.runtime.compiled import Compiled
 from nesy.runtime.packing import PackedCall
 from nesy.runtime.revisiting import finish, revisit
 from nesy.runtime.slices import Slices, numbers
@@ -29,13 +28,13 @@ from nesy.semantics import Probability
 from nesy.semantics.aggregators import MeanOfLogs
 
 
-def query(call: Call, compiled: Compiled, name: str, value: bool) -> Tensor:
-    job = compiled.query(name)
+def query(call: Call, name: str, value: bool) -> Tensor:
+    job = call.compiled.query(name)
     (table,) = evaluate(call, job)
     node, dtype = job.outputs[0].node.children[-1], call.result_type(job)
     if isinstance(node, Formula) and not value:
         table = call.semantics.truth(table)
-        if node.crisp and name not in compiled.declarations.definitions:
+        if node.crisp and name not in call.compiled.declarations.definitions:
             return table > 0
     kept = dtype if table.is_floating_point() else table.dtype
     return table.to(kept, copy=True, memory_format=torch.contiguous_format)  # never a view of an input
@@ -47,7 +46,8 @@ class Result:
 
     loss: Tensor
 
-    def __init__(self, call: Call, compiled: Compiled, outputs: list[Tensor]) -> None:
+    def __init__(self, call: Call, outputs: list[Tensor]) -> None:
+        compiled = call.compiled
         self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
         semantics = call.semantics
         self._outputs = outputs
@@ -64,8 +64,8 @@ class Result:
             self.loss = self.loss + call.tables[symbol].values.flatten()[:0].sum()
         if compiled.gradients.unwarned and torch.is_grad_enabled():
             compiled.gradients.warn(call.tables, call.inputs.params)
-        if loss.requires_grad:
-            compiled.vanishing.watch(call, self._outputs, self._values)
+        if loss.requires_grad and call.waiting.may_wait:
+            compiled.vanishing.watch(semantics, call.tables, self._outputs, self._values)
         finish(call)
 
     @cached_property
@@ -100,7 +100,7 @@ class Result:
     def admitted(self) -> Mapping[str, int]:
         """Per axiom, how many tuples its outermost quantifiers range over."""
         self._revisit(counting(self._compiled, classical=False).symbols)
-        return admitted(self._call, self._compiled)
+        return admitted(self._call)
 
     @property
     def rules(self) -> frozenset[Rule]:
@@ -114,14 +114,14 @@ class Result:
         """A def, pred, func or rel as a tensor over its arguments. With `value`, a formula stays in
         the semantics' own space."""
         self._revisit(self._compiled.query(name).symbols)
-        return query(self._call, self._compiled, name, value)
+        return query(self._call, name, value)
 
     def why(self, name: str, /, *members: str | int) -> Derivation:
         """A best derivation of a recursive def at these members: `result.why("path", "a", "d")`."""
         symbol = recursive_symbol(self._compiled, name)
         self._revisit(self._compiled.query(name).symbols)
         with torch.no_grad():
-            return why(self._call, self._compiled, symbol, members)
+            return why(self._call, symbol, members)
 
     def examples(self, axiom: str) -> Examples:
         """The tuples that an axiom's first `forall` admits or drew, each with the truth of the body."""
@@ -135,7 +135,7 @@ class Result:
             raise ValueError(f"`worst` is how many tuples to list, but is {worst}")
         self._revisit(self._compiled.job.symbols)
         with torch.no_grad():
-            axioms = findings(self._call, self._compiled, numbers(self.truth), numbers(self.value), worst)
+            axioms = findings(self._call, numbers(self.truth), numbers(self.value), worst)
         return Report(repr(self._call.semantics), self.loss.item(), self.sat.item(), axioms)
 
     def _revisit(self, symbols: Iterable[Symbol]) -> None:
@@ -153,7 +153,7 @@ class Result:
         return {
             "loss": self.loss.detach(),
             "_outputs": [output.detach() for output in self._outputs],
-            "_call": PackedCall.of(self._call, self._compiled),
+            "_call": PackedCall.of(self._call),
             "_compiled": self._compiled,
             "_dtype": self._dtype,
             "_refusal": refusal,

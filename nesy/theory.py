@@ -139,15 +139,14 @@ class Theory(nn.Module):
         return self._evaluate(groundings)
 
     def _evaluate(self, groundings: Mapping[str, Any]) -> Result:
-        compiled = self._sampled()
-        call = self._call(groundings, compiled)
+        call = self._call(groundings, self._sampled())
         if not transforming():
-            return self._result(call, compiled)
-        with explaining_transforms(call, compiled.job):
-            return self._result(call, compiled)
+            return self._result(call)
+        with explaining_transforms(call, call.compiled.job):
+            return self._result(call)
 
-    def _result(self, call: Call, compiled: Compiled) -> Result:
-        return Result(call, compiled, evaluate(call, compiled.job))
+    def _result(self, call: Call) -> Result:
+        return Result(call, evaluate(call, call.compiled.job))
 
     def _sampled(self) -> Compiled:
         """The axioms as a call evaluates them now."""
@@ -160,9 +159,7 @@ class Theory(nn.Module):
         bound = self._modules["groundings"]
         assert isinstance(bound, Bound)
         given = {**bound.given(), **groundings} if bound.wrappers else groundings
-        call = Call(
-            self.kb.declarations, given, (compiled or self._compiled).shared, self._semantics, self._options
-        )
+        call = Call(compiled or self._compiled, given, self._semantics, self._options)
         if bound.casts:
             call.inputs.casts = {name: dtype for name, dtype in bound.casts.items() if name not in groundings}
         return call
@@ -172,19 +169,17 @@ class Theory(nn.Module):
         return _uncompiled("query", self._query, name, groundings)
 
     def _query(self, name: str, groundings: Mapping[str, Any]) -> Tensor:
-        compiled = self._sampled()
-        return query(self._call(groundings, compiled), compiled, name, value=False)
+        return query(self._call(groundings, self._sampled()), name, value=False)
 
     def condition(self, /, **groundings: Any) -> Posterior:
         """The worlds in which every compiled axiom holds, whatever the theory's semantics is."""
-        return _uncompiled("condition", lambda: Posterior(self._call(groundings), self._compiled))
+        return _uncompiled("condition", lambda: Posterior(self._call(groundings)))
 
     def explain(self, /, **groundings: Any) -> Explanation:
         """The plan. It needs no data: sizes, or groundings, only make it the plan for those."""
         if isinstance(self._semantics, Probability):
-            return explain_tiers(self._call(groundings), self._compiled)
-        compiled = self._sampled()
-        return explain(self._call(groundings, compiled), compiled)
+            return explain_tiers(self._call(groundings))
+        return explain(self._call(groundings, self._sampled()))
 
     def to_python(self, /, **sizes: Any) -> str:
         """The text of a module that holds the plan's code, and evaluates the axioms with it."""
@@ -193,7 +188,7 @@ class Theory(nn.Module):
             raise NesyError(
                 f"`probability` has no module to export, as its circuits depend on the data. {remedy}"
             )
-        return module_text(self.kb, self._call(sizes), self._compiled)
+        return module_text(self.kb, self._call(sizes))
 
     def extra_repr(self) -> str:
         return f"{self.kb.name}: {', '.join(self.axioms)}; {self._semantics!r}"

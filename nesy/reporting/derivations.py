@@ -171,7 +171,7 @@ def recursive_symbol(compiled: Compiled, name: str) -> Symbol:
 
 
 @deep_recursion()
-def why(call: Call, compiled: Compiled, symbol: Symbol, members: Sequence[Any]) -> Derivation:
+def why(call: Call, symbol: Symbol, members: Sequence[Any]) -> Derivation:
     """It searches again, from these members alone where the def passes them on."""
     if len(members) != len(symbol.sorts):
         sorts = ", ".join(sort.name for sort in symbol.sorts)
@@ -181,7 +181,7 @@ def why(call: Call, compiled: Compiled, symbol: Symbol, members: Sequence[Any]) 
             f"under `probability`, `{symbol.name}` rests on all its derivations, not on a best one. "
             'For the most likely one, compile with "product".'
         )
-    whole = compiled.query(symbol.name)
+    whole = call.compiled.query(symbol.name)
     job, fixpoint = whole.before_last_group()
     check_laws(call, fixpoint)
     prepare(call, job)

@@ -18,7 +18,6 @@ from nesy.recursion import deep_recursion
 from nesy.reporting.fixed_points import FixpointPlan, fixpoint_plan
 from nesy.runtime.assumptions import Assumptions
 from nesy.runtime.call import Call
-from nesy.runtime.compiled import Compiled
 
 MARGIN = 15
 TEXT_WIDTH = 85
@@ -155,7 +154,8 @@ def _parts(plan: AxiomPlan) -> Iterator[tuple[str, list[str], str]]:
 
 
 @deep_recursion()
-def explain(call: Call, compiled: Compiled) -> Explanation:
+def explain(call: Call) -> Explanation:
+    compiled = call.compiled
     given, normalizer = Assumptions(call, compiled.job), call.normalizer
 
     @cache

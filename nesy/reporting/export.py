@@ -12,7 +12,6 @@ from nesy.planner.situation import Form
 from nesy.runtime.assumptions import Assumptions
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
-from nesy.runtime.compiled import Compiled
 from nesy.runtime.jobs import Job
 from nesy.runtime.tables import encoding_of
 from nesy.semantics import SEMANTICS, Aggregator, Semantics
@@ -63,7 +62,8 @@ def exported_batch(job: Job, normalizer: Normalizer) -> tuple[Batch, dict[Symbol
     return batch, {symbol: mark for symbol, mark in faults.marks.items() if mark in batch.symbols}
 
 
-def module_text(kb: "KnowledgeBase", call: Call, compiled: Compiled) -> str:
+def module_text(kb: "KnowledgeBase", call: Call) -> str:
+    compiled = call.compiled
     given, (batch, marks) = Assumptions(call, compiled.job), exported_batch(compiled.job, call.normalizer)
     given.forms |= dict.fromkeys(marks.values(), Form("mask"))
     situation = given.situation(batch)

@@ -52,15 +52,15 @@ def _prefix(output: Output) -> Prefix:
 
 
 def _prefixes(compiled: Compiled) -> list[Prefix]:
-    if Prefix not in compiled.reported:
-        compiled.reported[Prefix] = list(map(_prefix, compiled.job.outputs))
-    return compiled.reported[Prefix]
+    if Prefix not in compiled.kept:
+        compiled.kept[Prefix] = list(map(_prefix, compiled.job.outputs))
+    return compiled.kept[Prefix]
 
 
 @deep_recursion()
 def counting(compiled: Compiled, classical: bool) -> Batch:
     """Per axiom: the admitted tuples; with `classical`, those that refute `forall` or witness `exists`."""
-    if classical not in compiled.reported:
+    if classical not in compiled.kept:
         job, outputs = compiled.job, []
         read = classical_reader(job.shared.lifter)
         # Only a job of its own can solve the classical twins of recursive defs.
@@ -69,12 +69,12 @@ def counting(compiled: Compiled, classical: bool) -> Batch:
             body = read(prefix.body) if classical else TRUE
             decides = Not(body) if classical and prefix.kind == "forall" else body
             outputs.append(Output("tuples", Count(prefix.variables, (prefix.guard, decides)), prefix.label))
-        compiled.reported[classical] = Batch(outputs, alike="grouped")
-    return compiled.reported[classical]
+        compiled.kept[classical] = Batch(outputs, alike="grouped")
+    return compiled.kept[classical]
 
 
-def _counts(call: Call, compiled: Compiled, classical: bool) -> list[int]:
-    batch, counts = counting(compiled, classical), [0] * len(compiled.axioms)
+def _counts(call: Call, classical: bool) -> list[int]:
+    batch, counts = counting(call.compiled, classical), [0] * len(call.compiled.axioms)
     program = call.program(batch)
     for section, found in zip(program.sections, call.run(batch, program=program), strict=True):
         each = found.tolist() if getattr(found, "ndim", 0) else [found] * len(section.members)
@@ -83,25 +83,25 @@ def _counts(call: Call, compiled: Compiled, classical: bool) -> list[int]:
     return counts
 
 
-def admitted(call: Call, compiled: Compiled) -> dict[str, int]:
-    return dict(zip(compiled.positions, _counts(call, compiled, classical=False), strict=True))
+def admitted(call: Call) -> dict[str, int]:
+    return dict(zip(call.compiled.positions, _counts(call, classical=False), strict=True))
 
 
 def _searched(compiled: Compiled, crisp_only: bool) -> tuple[list[int], Batch]:
     """The axioms whose worst tuples a plan can find, and their largest shortfalls."""
-    if ("worst", crisp_only) not in compiled.reported:
+    if ("worst", crisp_only) not in compiled.kept:
         found = {
             at: Output("worst", Quantifier("forall", p.variables, p.guard, p.body, None, None), p.label)
             for at, p in enumerate(_prefixes(compiled))
             if p.kind == "forall" and p.variables and (p.body.crisp or not crisp_only)
         }
-        compiled.reported["worst", crisp_only] = list(found), worst_batch(list(found.values()))
-    return compiled.reported["worst", crisp_only]
+        compiled.kept["worst", crisp_only] = list(found), worst_batch(list(found.values()))
+    return compiled.kept["worst", crisp_only]
 
 
-def _worst(call: Call, compiled: Compiled, wanted: int) -> dict[int, tuple[Violation, ...]]:
-    positions, batch = _searched(compiled, isinstance(call.semantics, Probability))
-    prefixes, found = _prefixes(compiled), {}
+def _worst(call: Call, wanted: int) -> dict[int, tuple[Violation, ...]]:
+    positions, batch = _searched(call.compiled, isinstance(call.semantics, Probability))
+    prefixes, found = _prefixes(call.compiled), {}
     for at, tuples in worst_tuples(call, batch, wanted):
         variables = written(prefixes[positions[at]].variables)
         found[positions[at]] = tuple(
@@ -137,13 +137,12 @@ def _least_probable(call: Call, output: Output, wanted: int) -> tuple[Violation,
 
 @deep_recursion()
 @collector_paused()
-def findings(
-    call: Call, compiled: Compiled, truths: Sequence[float], values: Sequence[float], worst: int
-) -> dict[str, Finding]:
+def findings(call: Call, truths: Sequence[float], values: Sequence[float], worst: int) -> dict[str, Finding]:
+    compiled = call.compiled
     if compiled.job.fixpoints:
         derive_crisp(call, compiled.job.classical)
-    counts, decisive = _counts(call, compiled, classical=False), _counts(call, compiled, classical=True)
-    violations = _worst(call, compiled, worst) if worst else {}
+    counts, decisive = _counts(call, classical=False), _counts(call, classical=True)
+    violations = _worst(call, worst) if worst else {}
     found = {}
     for at, (output, prefix) in enumerate(zip(compiled.job.outputs, _prefixes(compiled), strict=True)):
         tuples, universal = counts[at], prefix.kind == "forall"

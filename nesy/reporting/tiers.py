@@ -24,7 +24,6 @@ from nesy.recursion import deep_recursion
 from nesy.reporting.explanation import TEXT_WIDTH, Explanation
 from nesy.runtime.assumptions import USUAL_SIZE
 from nesy.runtime.call import Call
-from nesy.runtime.compiled import Compiled
 from nesy.runtime.preparing import prepare
 from nesy.runtime.tables import Table
 from nesy.wording import counted, listing
@@ -53,8 +52,8 @@ class TierPlan:
 class _Explainer:
     """No network runs: a circuit's shape does not depend on the truths, so any will do."""
 
-    def __init__(self, call: Call, compiled: Compiled) -> None:
-        self.call, self.compiled, inputs = call, compiled, call.inputs
+    def __init__(self, call: Call) -> None:
+        self.call, compiled, inputs = call, call.compiled, call.inputs
         self.unsized = [sort for sort in compiled.job.sorts if inputs.known_size(sort) is None]
         inputs.sizes |= {sort.name: USUAL_SIZE for sort in self.unsized}
         self.source = Source(call, torch.float32)
@@ -122,13 +121,13 @@ class _Explainer:
             if not symbol.recursion and (symbol.table is None if given is None else callable(given.source)):
                 lacking.append(symbol)
         for symbol in () if lacking else read:
-            prepare(call, self.compiled.query(symbol.name))
+            prepare(call, call.compiled.query(symbol.name))
         return list(dict.fromkeys(lacking))
 
 
 @deep_recursion()
-def explain_tiers(call: Call, compiled: Compiled) -> Explanation:
-    explainer = _Explainer(call, compiled)
+def explain_tiers(call: Call) -> Explanation:
+    explainer, compiled = _Explainer(call), call.compiled
     axioms = {
         axiom.name: explainer.plan(axiom.text, output.node, output.label)  # type: ignore[arg-type]
         for axiom, output in zip(compiled.axioms, compiled.job.outputs, strict=True)

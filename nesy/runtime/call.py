@@ -10,15 +10,14 @@ import torch
 from nesy.analysis.faults import NO_SUSPECTS
 from nesy.codegen.program import Program
 from nesy.kernels.waiting import waiting_for
-from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Recursion, Sort, Symbol
 from nesy.planner.situation import DEFAULT_MEMORY, Costs, Form, Situation, size_bound
 from nesy.runtime.batches import Batch
+from nesy.runtime.compiled import Compiled
 from nesy.runtime.fixpoints import Solution
 from nesy.runtime.inputs import CPU, Inputs, wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
-from nesy.runtime.shared import Shared
 from nesy.runtime.snapshots import Snapshot
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import Checking
@@ -42,16 +41,11 @@ def default_memory(device: torch.device) -> int:
 
 class Call:
     def __init__(
-        self,
-        declarations: Declarations,
-        given: Mapping[str, Any],
-        shared: Shared,
-        semantics: Semantics,
-        options: Options,
+        self, compiled: Compiled, given: Mapping[str, Any], semantics: Semantics, options: Options
     ) -> None:
-        self.inputs = Inputs(declarations, given)
-        self.shared, self.options = shared, options
-        self.semantics, self.normalizer = shared.settled(semantics)
+        self.inputs = Inputs(compiled.declarations, given)
+        self.compiled, self.shared, self.options = compiled, compiled.shared, options
+        self.semantics, self.normalizer = compiled.settled(semantics)
         self.on_cpu = self.inputs.device is CPU and not options.costs.as_device
         self.waiting = waiting_for(self.on_cpu, options.validate)
         self.checking = Checking(options.validate, self.waiting)

@@ -1,6 +1,7 @@
-"""The jobs of a theory: its axioms, and each name that is queried."""
+"""All that a theory keeps from call to call: the jobs of its axioms and queries, and tables."""
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 from threading import Lock
 from typing import Any
 
@@ -21,8 +22,10 @@ from nesy.runtime.gradients import Gradients
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.shared import Shared
+from nesy.runtime.tables import Table
 from nesy.runtime.vanishing import Vanishing
 from nesy.runtime.weighing import Weighing
+from nesy.semantics import Semantics
 
 
 def axiom_form(formula: Formula, normalizer: Normalizer) -> Formula:
@@ -59,12 +62,28 @@ class Compiled:
         self.gradients = Gradients(axioms, self.job)
         self.vanishing = Vanishing(axioms)
         self.positions = {axiom.name: at for at, axiom in enumerate(axioms)}
-        self.reported: dict[Hashable, Any] = {}  # what reports plan, kept for the next one
+        self.kept: dict[Hashable, Any] = {}  # the plans of reports, examples, draws and recursive defs
+        self.file_tables: dict[Symbol, tuple[Hashable, Table]] = {}
+        self.relations: dict[Symbol, tuple[Hashable, Tensor, Table]] = {}  # the latest rows, and their table
+        self._normalizers: dict[Hashable, Normalizer] = {}
+        self._latest: tuple[Hashable, Semantics, tuple[Semantics, Normalizer]] | None = None
         self._queries: dict[str, Job] = {}
         self._lifting = Lock()  # a new job adds symbols to those that all jobs share
         self._complemented: dict[Normalizer, list[bool]] = {}
         self._masks: dict[tuple[Normalizer, torch.device], Tensor | None] = {}
         self._variants: dict[Sampling, Compiled] = {}
+
+    def settled(self, semantics: Semantics) -> tuple[Semantics, Normalizer]:
+        """A copy, since backward and reports use it later, when its settings may have been changed."""
+        state = id(semantics), *map(id, vars(semantics).values())
+        latest = self._latest  # read once, as another thread may replace it
+        if latest is None or latest[0] != state:
+            copied, structure = copy(semantics), semantics.structure
+            if structure not in self._normalizers:
+                self._normalizers[structure] = Normalizer(copied)
+            # Holding the original and the copy keeps their ids from being reused.
+            latest = self._latest = state, semantics, (copied, self._normalizers[structure])
+        return latest[2]
 
     def with_sampling(self, sampling: Sampling) -> "Compiled":
         """The same axioms, with draws for those quantifiers."""

@@ -91,7 +91,7 @@ class _Drawing:
         self.call, self.draw, self.owners, self.size = call, draw, owners, size_of(call, draw)
         atoms = (c for c in conjuncts_of(draw.source.guard) if isinstance(c, Atom))
         sparse = frozenset(atom for atom in atoms if call.tables[atom.symbol].form.encoding == "tuples")
-        key, recipes = (draw, sparse, call.inputs.fractional), call.shared.kept
+        key, recipes = (draw, sparse, call.inputs.fractional), call.compiled.kept
         self.recipe: _Recipe = recipes.get(key) or recipes.setdefault(key, _Recipe(*key))
 
     def rows(self) -> list[Chosen]:

@@ -56,9 +56,9 @@ class PackedCall:
     float_type: torch.dtype
 
     @classmethod
-    def of(cls, call: Call, compiled: Compiled) -> "PackedCall":
+    def of(cls, call: Call) -> "PackedCall":
         inputs, tables = call.inputs, {}
-        for symbol in _stored(compiled.job):
+        for symbol in _stored(call.compiled.job):
             table = call.tables[symbol]
             tables[symbol.name] = replace(table, cells=_own(table.cells), given=_own(table.given))
         given: dict[str, Any] = dict(inputs.params)
@@ -77,7 +77,7 @@ class PackedCall:
                 replace(solution, tables={}),
                 [replace(table, cells=_own(table.cells)) for table in solution.tables.values()],
             )
-            for fixpoint in compiled.job.fixpoints
+            for fixpoint in call.compiled.job.fixpoints
             if (solution := call.solutions.get(fixpoint.group))
         }
         return cls(
@@ -92,7 +92,7 @@ class PackedCall:
         )
 
     def unpacked(self, compiled: Compiled, device: torch.device) -> Call:
-        call = Call(compiled.declarations, self.given, compiled.shared, self.semantics, self.options)
+        call = Call(compiled, self.given, self.semantics, self.options)
         inputs, call.on_cpu = call.inputs, device == CPU
         inputs.float_type, inputs.device = self.float_type, CPU if call.on_cpu else device
         inputs.sizes |= self.sizes

@@ -135,11 +135,11 @@ def _table(call: Call, symbol: Symbol, typed: Tensor | None) -> Table:
 def _relation(call: Call, symbol: Symbol, rows: Tensor) -> Table:
     """A graph is often passed again unchanged, and comparing it is far cheaper than sorting it."""
     sizes, device = call.sizes(symbol.sorts), call.inputs.device
-    key, kept = (sizes, device, rows.device, rows.dtype), call.shared.relations.get(symbol)
+    key, kept = (sizes, device, rows.device, rows.dtype), call.compiled.relations.get(symbol)
     if kept is None or kept[0] != key or not torch.equal(kept[1], rows):
         with lasting():
             rows = rows.clone()
-            kept = call.shared.relations[symbol] = key, rows, sparse.relation(symbol, rows, sizes, device)
+            kept = call.compiled.relations[symbol] = key, rows, sparse.relation(symbol, rows, sizes, device)
     return kept[2]
 
 
@@ -147,10 +147,10 @@ def _file_table(call: Call, symbol: Symbol) -> Table:
     inputs, sizes, dense = call.inputs, call.sizes(symbol.sorts), call.options.costs.dense_table
     result = inputs.known_size(symbol.result) if isinstance(symbol.result, Sort) else None
     key = sizes, result, dense, inputs.device, holds_floats(symbol) and inputs.float_type
-    kept = call.shared.file_tables.get(symbol)
+    kept = call.compiled.file_tables.get(symbol)
     if kept is None or kept[0] != key:
         with lasting():
-            kept = call.shared.file_tables[symbol] = key, sparse.from_file(symbol, sizes, inputs, dense)
+            kept = call.compiled.file_tables[symbol] = key, sparse.from_file(symbol, sizes, inputs, dense)
     return kept[1]
 
 

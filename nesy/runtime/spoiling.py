@@ -91,13 +91,13 @@ def faults_met(call: Call, job: Job, faulty: frozenset[Symbol], suspects: Suspec
 
 @deep_recursion()
 def _exact_check(call: Call, fixpoint: Fixpoint, faults: Faults) -> Job:
-    if (fixpoint, faults) not in call.shared.kept:
+    if (fixpoint, faults) not in call.compiled.kept:
         anywhere = RecursiveFaults(fixpoint.bodies, faults).anywhere
         found = (anywhere(closed(Tabulated(*body))) or FALSE for body in fixpoint.bodies.values())
-        call.shared.kept[fixpoint, faults] = Job(
+        call.compiled.kept[fixpoint, faults] = Job(
             [Output("faulty", f, fixpoint.label) for f in found], call.shared
         )
-    return call.shared.kept[fixpoint, faults]
+    return call.compiled.kept[fixpoint, faults]
 
 
 def _heed_recursive_shields(call: Call, job: Job, faults: Faults, spoiled: dict[int, Tensor]) -> None:

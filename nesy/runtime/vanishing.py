@@ -1,7 +1,7 @@
 """Under `product`, a long conjunction can be so nearly false that its gradient trains nothing."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -9,8 +9,9 @@ from torch import Tensor
 from nesy.errors import NoGradientWarning
 from nesy.kernels.waiting import transforming
 from nesy.logic.declarations import Axiom
-from nesy.runtime.call import Call
-from nesy.semantics import Product
+from nesy.logic.symbols import Symbol
+from nesy.runtime.tables import Table
+from nesy.semantics import Product, Semantics
 
 TINY = 1e-6  # a truth, and the sum of its gradient. Adam's epsilon is not far below.
 MOST_TRIED = 8  # axioms in one call, each with a backward pass of its own
@@ -23,17 +24,23 @@ class Vanishing:
         self._axioms, self._calls = axioms, 0
         self._settled = {at for at, axiom in enumerate(axioms) if axiom.silenced or axiom.formula.crisp}
 
-    def watch(self, call: Call, outputs: list[Tensor], truths: Callable[[], list[Tensor]]) -> None:
+    def watch(
+        self,
+        semantics: Semantics,
+        tables: Mapping[Symbol, Table],
+        outputs: list[Tensor],
+        truths: Callable[[], list[Tensor]],
+    ) -> None:
         """`outputs` are the plan's: one for each axiom, or one vector for all."""
         self._calls += 1
-        if self._calls.bit_count() > 1 or not isinstance(call.semantics, Product):
+        if self._calls.bit_count() > 1 or not isinstance(semantics, Product):
             return
-        if not call.waiting.may_wait or transforming() or outputs[0].is_meta:
+        if transforming() or outputs[0].is_meta:
             return
         with torch.no_grad():
             tiny = (torch.hstack(truths()) < TINY).nonzero()[:, 0].tolist()
-        tables = [table.values for symbol, table in call.tables.items() if symbol.kind != "rel"]
-        learned = [table for table in tables if table.requires_grad]
+        values = [table.values for symbol, table in tables.items() if symbol.kind != "rel"]
+        learned = [table for table in values if table.requires_grad]
         for at in [at for at in tiny if at not in self._settled][:MOST_TRIED]:
             output = outputs[0] if outputs[0].ndim else outputs[at]
             if learned and output.requires_grad and _slope(output, at, learned) < TINY:

@@ -23,7 +23,7 @@ def obstacle(recipe: Recipe) -> str | None:
         if entry and entry.is_callable
     }
     if networks:
-        _, normalizer = job.shared.settled(recipe.settings.semantics(()))
+        _, normalizer = recipe.compiled.settled(recipe.settings.semantics(()))
         demands = job.demands(tuple(networks.items()), normalizer.crisp_decides)
         for symbol in networks:
             types = lifter.original(symbol).arguments

@@ -82,7 +82,7 @@ class Recipe:
             for name, default in declarations.params.items()
             if traced() and isinstance(default, float) and _is_number(given.get(name))
         }
-        call = Call(declarations, given, self.compiled.shared, self.semantics(values), self._options)
+        call = Call(self.compiled, given, self.semantics(values), self._options)
         call.inputs.params |= changing
         call.inputs.casts = self._casts
         return call
@@ -93,7 +93,7 @@ class Recipe:
     def result(self, call: Call) -> Result:
         theory = self._theory()
         assert theory is not None
-        return theory._result(call, self.compiled)
+        return theory._result(call)
 
 
 def _is_number(given: Any) -> bool:
