@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from nesy.analysis.sampling import Sampling
 from nesy.errors import NesyError, did_you_mean
 from nesy.kernels.waiting import transforming
+from nesy.logic.declarations import Knowledge
 from nesy.planner.situation import Costs
 from nesy.posterior import Posterior
 from nesy.probability.outputs import evaluate
@@ -26,16 +27,13 @@ from nesy.runtime.transforms import explaining_transforms
 from nesy.semantics import Probability, Semantics, find_semantics
 from nesy.tracing.keys import key_for
 
-if TYPE_CHECKING:
-    from nesy.knowledge import KnowledgeBase
-
 T = TypeVar("T")
 
 
-def _chosen(kb: "KnowledgeBase", only: Iterable[str] | None, without: Iterable[str] | None) -> list[str]:
+def _chosen(kb: Knowledge, only: Iterable[str] | None, without: Iterable[str] | None) -> list[str]:
     kept, dropped = (
         [names] if isinstance(names, str) else list(names)
-        for names in (kb.axioms if only is None else only, without or ())
+        for names in (kb.declarations.axioms if only is None else only, without or ())
     )
     known = kb.declarations.axioms
     for name in (*kept, *dropped):
@@ -59,7 +57,7 @@ class Theory(nn.Module):
 
     def __init__(
         self,
-        kb: "KnowledgeBase",
+        kb: Knowledge,
         semantics: str | Semantics = "product",
         *,
         only: Iterable[str] | None = None,

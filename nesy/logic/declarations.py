@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from nesy.logic.groups import groups
 from nesy.logic.symbols import Sort, Symbol
@@ -47,3 +47,13 @@ class Declarations:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         vars(self).update(state[1])
+
+
+class Knowledge(Protocol):
+    """What a theory needs of a knowledge base."""
+
+    name: str
+    declarations: Declarations
+
+    @property
+    def text(self) -> str: ...

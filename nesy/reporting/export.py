@@ -1,11 +1,12 @@
 """A plan as a module of its own, to read, change and import."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nesy.codegen.program import PARAMETERS, Program
 from nesy.codegen.source import INDENT
 from nesy.errors import printable
+from nesy.logic.declarations import Knowledge
 from nesy.logic.symbols import Symbol
 from nesy.normal.normalizer import Normalizer
 from nesy.planner.situation import Form
@@ -15,9 +16,6 @@ from nesy.runtime.call import Call
 from nesy.runtime.jobs import Job
 from nesy.runtime.tables import encoding_of
 from nesy.semantics import SEMANTICS, Aggregator, Semantics
-
-if TYPE_CHECKING:
-    from nesy.knowledge import KnowledgeBase
 
 MODULE = '''\
 """Axioms compiled by nesy. `theory(**groundings)` checks its groundings as any theory does, and then
@@ -62,7 +60,7 @@ def exported_batch(job: Job, normalizer: Normalizer) -> tuple[Batch, dict[Symbol
     return batch, {symbol: mark for symbol, mark in faults.marks.items() if mark in batch.symbols}
 
 
-def module_text(kb: "KnowledgeBase", call: Call) -> str:
+def module_text(kb: Knowledge, call: Call) -> str:
     compiled = call.compiled
     given, (batch, marks) = Assumptions(call, compiled.job), exported_batch(compiled.job, call.normalizer)
     given.forms |= dict.fromkeys(marks.values(), Form("mask"))
@@ -72,7 +70,7 @@ def module_text(kb: "KnowledgeBase", call: Call) -> str:
         for symbol, form in situation.forms.items()
     }
     # Any later call may give a param a fraction.
-    situation = replace(situation, forms=forms, fractional=frozenset(kb.params))
+    situation = replace(situation, forms=forms, fractional=frozenset(kb.declarations.params))
     program = batch.plan(call.normalizer, situation)
     lines = []
     complemented = compiled.complemented(call.normalizer)
