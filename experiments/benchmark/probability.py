@@ -14,7 +14,8 @@ import typer
 from torch import Tensor
 
 import nesy
-from experiments.benchmark import page, probability_peers
+from experiments.benchmark import page, probability_peers, probability_tagging
+from experiments.benchmark.probability_shapes import shapes
 from experiments.benchmark.probability_tasks import BATCH, Task, tasks
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -61,7 +62,7 @@ def started(task: Task) -> tuple[Callable[[], tuple[Tensor, Tensor]], Tensor, fl
     ).requires_grad_()
     start = time.process_time()
     theory = nesy.parse(task.kb).compile("probability")
-    step = with_gradient(lambda: theory(on=task.wrapper(logits), **task.data).loss, logits)
+    step = with_gradient(lambda: theory(on=task.wrapper(logits), **task.data, **task.fresh()).loss, logits)
     step()
     return step, logits, time.process_time() - start
 
@@ -78,6 +79,7 @@ def against_klay(task: Task) -> str:
     """KLay gets the fastest of its semirings and float types that gives the same loss and gradient."""
     ours, logits, first = started(task)
     assert task.sdd is not None
+    task.literals(logits)  # to be at the same batch
     steps = {
         name: with_gradient(lambda loss=loss: loss(*task.literals(logits)), logits)
         for name, loss in probability_peers.losses(task.sdd()).items()
@@ -95,13 +97,38 @@ def klay_table(data: Path | None, only: str) -> Iterator[str]:
     yield from (against_klay(task) for task in tasks(data) if only in task.name)
 
 
+def shapes_table(only: str) -> Iterator[str]:
+    yield "| Constraint | Step, ms | First call, s |\n|---|--:|--:|"
+    for task in (task for task in shapes() if only in task.name):
+        step, _, first = started(task)
+        yield row(task.name, f"{medians({'nesy': step})['nesy']:.1f}", f"{first:.2f}")
+
+
+def tagging_table(only: str) -> Iterator[str]:
+    yield "| Work | nesy, ms | By hand, ms |\n|---|--:|--:|"
+    if only in "tagging":
+        logits, steps = probability_tagging.steps()
+        losses = {name: with_gradient(steps[name], logits) for name in ("loss", "CRF")}
+        if not (
+            agree(losses["loss"](), losses["CRF"]()) and torch.equal(steps["best"](), steps["Viterbi"]())
+        ):
+            raise AssertionError("conditioning differs from the CRF or from Viterbi")
+        times = medians(steps | losses)
+        for work, ours, theirs in (
+            ("The loss of a CRF", "loss", "CRF"),
+            ("Viterbi's tags", "best", "Viterbi"),
+        ):
+            yield row(work, f"{times[ours]:.1f}", beside(times[theirs], times[ours]))
+
+
 def main(
     data: Annotated[Path | None, typer.Option(help="A folder with road_r/ and hierarchies/.")] = None,
     only: Annotated[str, typer.Option(help="Run the rows with this in their name, and write nothing.")] = "",
 ) -> None:
     torch.set_num_threads(1)
     started(Task("", "sort X pred on(X) axiom a: forall x in X: on(x) <-> on(x)", ()))  # loads the libraries
-    for section, table in {"klay": klay_table(data, only)}.items():
+    tables = {"klay": klay_table(data, only), "tagging": tagging_table(only), "shapes": shapes_table(only)}
+    for section, table in tables.items():
         lines = []
         for line in table:
             print(line, flush=True)

@@ -1,6 +1,5 @@
 """Each constraint as an expert builds it in PySDD, with a vtree chosen for it, and KLay to evaluate that."""
 
-import math
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -144,9 +143,6 @@ def losses(root: SddNode) -> dict[str, Callable[[Tensor, Tensor | None], Tensor]
         return loss
 
     def in_logs(positive: Tensor, negative: Tensor | None) -> Tensor:
-        least = math.log(torch.finfo(positive.dtype).tiny) * 100  # -inf would give it a NaN gradient
-        return -log(
-            positive.clamp(min=least), torch.zeros_like(positive) if negative is None else negative
-        ).mean()
+        return -log(positive, torch.zeros_like(positive) if negative is None else negative).mean()
 
     return {"float32": in_reals(torch.float32), "float64": in_reals(torch.float64), "logarithms": in_logs}

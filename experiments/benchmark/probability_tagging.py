@@ -7,11 +7,10 @@ import torch
 from torch import Tensor
 
 import nesy
-from experiments.benchmark.probability_tasks import BATCH
+from experiments.benchmark.probability_tasks import BATCH, BATCHES, IMPOSSIBLE
 
-TYPES, LONGEST, BATCHES = 6, 40, 4
+TYPES, LONGEST = 6, 40
 TAGS = 1 + 2 * TYPES  # O, then B and I of each type
-BARRED = -1e4  # with -inf, logsumexp has NaN gradients
 
 KB = f"""
     sort Sentence  sort Place  sort Tag = 0..{TAGS - 1}
@@ -23,8 +22,8 @@ KB = f"""
 
 _TAGS = torch.arange(TAGS)
 _INSIDE = (_TAGS > 0) & (_TAGS % 2 == 0)
-START = BARRED * _INSIDE
-MOVES = BARRED * (_INSIDE & (_TAGS[:, None] != _TAGS) & (_TAGS[:, None] != _TAGS - 1))  # [from, to]
+START = IMPOSSIBLE * _INSIDE
+MOVES = IMPOSSIBLE * (_INSIDE & (_TAGS[:, None] != _TAGS) & (_TAGS[:, None] != _TAGS - 1))  # [from, to]
 
 
 def crf_loss(logits: Tensor, real: Tensor, gold: Tensor) -> Tensor:

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import combinations
+from functools import partial
+from itertools import combinations, cycle
 from pathlib import Path
 from random import Random
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid, one_hot
+from torch.nn.functional import logsigmoid
 
 import nesy
 from experiments.benchmark import probability_peers as peers
 
-BATCH = 64
+BATCH, BATCHES = 64, 4
+IMPOSSIBLE = -1e4  # as a logarithm; -inf would give NaN gradients
 
 
 def _coins(logits: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -36,13 +38,14 @@ class Task:
     data: dict[str, Any] = field(default_factory=dict)
     sdd: Callable[[], Any] | None = None
     literals: Callable[[Tensor], tuple[Tensor, Tensor | None]] = _coins  # the SDD's, as logarithms
+    fresh: Callable[[], dict[str, Any]] = dict  # data that differs from step to step
 
 
 def addition(places: int) -> Task:
-    digits = torch.randint(10, (2, BATCH, places), generator=torch.Generator().manual_seed(0))
-    totals = (digits * 10 ** torch.arange(places)).sum((0, 2))
-    spelled = one_hot(totals[:, None] // 10 ** torch.arange(places) % 10, 10).log()
-    carry = (totals >= 10**places)[:, None]
+    """Every step has new totals."""
+    digits = torch.randint(10, (2, BATCHES, BATCH, places), generator=torch.Generator().manual_seed(0))
+    batches = (digits * 10 ** torch.arange(places)).sum((0, 3))
+    ours, theirs = cycle(batches), cycle(batches)
     kb = f"""
         sort X  sort Place = 0..{places - 1}  sort Side = 0..1  sort Digit = 0..9
         func total(X): Int  pred on(X, Place, Side, Digit)
@@ -52,12 +55,15 @@ def addition(places: int) -> Task:
     """
 
     def literals(logits: Tensor) -> tuple[Tensor, Tensor | None]:
-        positive = torch.cat([logits.log_softmax(-1), spelled[:, :, None]], 2).flatten(1)
-        negative = torch.cat([torch.zeros_like(positive), (~carry).log().clamp(min=-1e4)], 1)
-        return torch.cat([positive, carry.log()], 1), negative
+        totals = next(theirs)[:, None]
+        spelled, carry = totals // 10 ** torch.arange(places) % 10, totals >= 10**places
+        inputs = torch.where(spelled[:, :, None, None] == torch.arange(10), 0, IMPOSSIBLE)
+        positive = torch.cat([logits.log_softmax(-1), inputs], 2).flatten(1)
+        negative = torch.cat([torch.zeros_like(positive), IMPOSSIBLE * carry], 1)
+        return torch.cat([positive, IMPOSSIBLE * ~carry], 1), negative
 
-    name, data = f"addition of {places} digits", {"total": totals}
-    return Task(name, kb, (places, 2, 10), nesy.softmax, data, lambda: peers.addition(places), literals)
+    name, sdd = f"addition of {places} digits", partial(peers.addition, places)
+    return Task(name, kb, (places, 2, 10), nesy.softmax, {}, sdd, literals, lambda: {"total": next(ours)})
 
 
 def road(folder: Path) -> Task:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from nesy.kernels import folds
 from nesy.kernels.basics import Dims, Number
+from nesy.kernels.soft import complement_of_exp
 from nesy.semantics import Aggregator, Law, Log, LogMeanExp, MeanOfLogs
 from nesy.semantics.base import inlined
 
@@ -18,7 +19,7 @@ def _at_least_one(logs: Tensor, add: Callable[[Tensor], Tensor], log_of_sum: Ten
     eps = torch.finfo(logs.dtype).eps
     none = add((logs.clamp(max=0).exp() * (eps - 1)).log1p())
     rare = log_of_sum < math.log(eps)
-    return torch.where(rare, log_of_sum, (-none.masked_fill(rare, -1).expm1()).log())
+    return torch.where(rare, log_of_sum, complement_of_exp(none.masked_fill(rare, -1)).log())
 
 
 class AllOf(MeanOfLogs):
