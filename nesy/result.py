@@ -65,7 +65,7 @@ class Result:
         if compiled.gradients.unwarned and torch.is_grad_enabled():
             compiled.gradients.warn(call.tables, call.inputs.params)
         if loss.requires_grad and call.waiting.may_wait:
-            compiled.vanishing.watch(semantics, call.tables, self._outputs, self._values)
+            compiled.vanishing.watch(semantics, call.tables, self._outputs, self._as_values)
         finish(call)
 
     @cached_property
@@ -74,14 +74,14 @@ class Result:
         """The truth of all axioms together."""
         return self._call.semantics.sat(self.loss)
 
-    def _values(self) -> list[Tensor]:
+    def _as_values(self) -> list[Tensor]:
         if self._call.semantics.logarithmic:
             return [MeanOfLogs().lift(x) for x in self._outputs]
         return self._compiled.turned(self._call.normalizer, self._outputs, True, lambda x: 1 - x)
 
     @torch.enable_grad()
     def _by_axiom(self, read: Callable[[Tensor], Tensor]) -> Mapping[str, Tensor]:
-        values, positions = [read(x.to(self._dtype)) for x in self._values()], self._compiled.positions
+        values, positions = [read(x.to(self._dtype)) for x in self._as_values()], self._compiled.positions
         if values and values[0].ndim:
             return Slices(positions, values[0])
         return dict(zip(positions, values, strict=True))
