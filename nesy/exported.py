@@ -15,7 +15,7 @@ from nesy.reporting.export import exported_batch
 from nesy.result import Result
 from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
-from nesy.runtime.compiled import whole_table
+from nesy.runtime.compiled import Compiled, whole_table
 from nesy.runtime.deriving import derive
 from nesy.runtime.evaluation import evaluate
 from nesy.runtime.tables import Table
@@ -42,6 +42,10 @@ class ExportedTheory(Theory):
             label = f"`{symbol.name}`"
             outputs += [Output(name, Tabulated(table.variables, node), label) for name, node in nodes.items()]
         self._tables = Batch(outputs, lambda table, _: table)
+
+    def _sampled(self) -> Compiled:
+        """The module's code takes every tuple."""
+        return self._compiled
 
     def _result(self, call: Call) -> Result:
         if self.semantics.structure != self._structure:
