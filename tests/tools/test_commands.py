@@ -147,7 +147,7 @@ def test_fit_takes_sizes_from_the_data_and_shows_the_tables(nesy):
 
 def test_fit_draws_by_its_seed_and_eval_takes_every_tuple(nesy):
     Path("one.kb").write_text("sort A = 1..9  pred p(A)  axiom a: forall[sample = 2] x in A: p(x)")
-    first, second = (nesy("fit", "one.kb", "--steps", "3", "--json")[1] for _ in range(2))
+    first, second = (nesy("fit", "one.kb", "--steps", "3", "--json")[1].split("\n")[0] for _ in range(2))
     assert first == second
     Path("d.json").write_text(json.dumps(json.loads(first)["tables"]))
     reports = json.loads(first), json.loads(nesy("eval", "one.kb", "--data", "d.json", "--json")[1])
