@@ -60,6 +60,7 @@ class Call:
         self.integers: dict[Symbol, ByValue] = {}
         self.networks: dict[Symbol, Network] = {}
         self.solutions: dict[Recursion, Solution] = {}
+        self._types: dict[Job, torch.dtype] = {}
 
     def size(self, sort: Sort) -> int:
         size = self.inputs.known_size(sort)
@@ -73,10 +74,11 @@ class Call:
 
     def result_type(self, job: Job) -> torch.dtype:
         """That of the predicates, else of the functions; float32 for half types."""
-        for symbol in job.floats:
-            if self.tables[symbol].values.dtype is torch.float64:
-                return torch.float64
-        return torch.float32 if job.floats else self.inputs.float_type
+        if job not in self._types:
+            wide = torch.float64 in [self.tables[symbol].values.dtype for symbol in job.floats]
+            usual = torch.float32 if job.floats else self.inputs.float_type
+            self._types[job] = torch.float64 if wide else usual
+        return self._types[job]
 
     def _circumstances(self, batch: Batch, sizes: Iterable[int], forms: Iterable[Form]) -> tuple[Any, ...]:
         params = self.inputs.params
