@@ -45,8 +45,11 @@ class Read(NamedTuple):
     shielded: bool
 
 
-def reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) -> Iterator[Read]:
-    """Of these symbols. Each comes after those that it depends on."""
+def reads(
+    roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter, crisp_too: bool = False
+) -> Iterator[Read]:
+    """Of these symbols. Each comes after those that it depends on. With `crisp_too`, a crisp operand has
+    shields as well, of which the caller must heed only those that need none of the symbols."""
 
     conditions: Counter[Node] = Counter()
 
@@ -59,8 +62,8 @@ def reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) -
         return is_network(node) or any(map(has_network, parts))
 
     def visit(node: Node, scope: _Scope, undecided: Conjuncts, shielded: bool) -> Iterator[Read]:
-        if isinstance(node, Formula) and node.crisp:  # it may decide for others, so it is needed everywhere
-            undecided = ()
+        if isinstance(node, Formula) and node.crisp and not crisp_too:
+            undecided = ()  # it may decide for others, so it is needed everywhere
         if not has_network(node) or (node, undecided, shielded) in scope.seen:
             return
         scope.seen.add((node, undecided, shielded))
@@ -77,7 +80,7 @@ def reads(roots: Iterable[Node], networks: Collection[Symbol], lifter: Lifter) -
                     earlier, later = scope.earlier + guard[:at], scope.later + guard[at + 1 :]
                     plain = (scope.plain or scope) if isinstance(node, If) else None
                     inner = _Scope(scope.variables + variables, earlier, later, plain=plain)
-                more = inherited if part.crisp and shields else tuple(dict.fromkeys(inherited + shields))
+                more = tuple(dict.fromkeys(inherited + shields))
                 yield from visit(part, inner, more, shielded or bool(shields))
         if isinstance(node, Atom | Apply) and is_network(node):
             yield Read(node, scope, undecided, shielded)

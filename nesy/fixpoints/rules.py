@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from nesy.analysis.regions import conjuncts_of
 from nesy.fixpoints.clauses import Clause, Universal, atom_over, by_name
 from nesy.logic.symbols import Symbol
-from nesy.logic.tree import Atom, Compare, Formula, Not, Var, fresh
+from nesy.logic.tree import TRUE, Atom, Compare, Formula, Not, Var, fresh
 from nesy.normal.nodes import all_of
+from nesy.normal.support import support
 
 Asked = Mapping[Symbol, Mapping[Var, Formula]]  # per def: what the members of some parameters are limited to
 
@@ -62,6 +64,10 @@ class _Bundle:
         return self.scope.union(*(helper.free for helper in self.helpers))
 
     @property
+    def unguarded(self) -> bool:
+        return not self.helpers and all(support(piece) is TRUE for piece in self.pieces)
+
+    @property
     def only_excludes(self) -> bool:
         """Like `x != y`, it holds for too many tuples to list."""
         widest = [piece for piece in self.pieces if piece.free == self.scope]
@@ -107,7 +113,8 @@ class Rules:
     def _given(self, bundle: _Bundle, needed: frozenset[Var]) -> Atom:
         variables, kept = by_name(bundle.free), by_name(bundle.free & needed)
         limits = (self._limits[variable] for variable in variables if variable in self._limits)
-        given = Given(variables, kept, tuple(bundle.pieces), (*limits, *bundle.helpers))
+        implied = conjuncts_of(all_of(support(piece) for piece in bundle.pieces if not piece.crisp))
+        given = Given(variables, kept, tuple(bundle.pieces), (*limits, *implied, *bundle.helpers))
         return self.givens.setdefault(given, atom_over(f"given{len(self.givens) + 1}", kept))
 
     def _derived(self, body: tuple[Atom, ...], needed: frozenset[Var], test: Formula | None = None) -> Atom:
@@ -129,7 +136,7 @@ class Rules:
         while waiting:
             if len(body) > 1 or test:
                 current = self._derived(body, _free([clause.head, *waiting]), test)
-            part = min(waiting, key=lambda part: _delay(part, current.free))
+            part = min(waiting, key=lambda part: _delay(part, current.free, clause.head, waiting))
             waiting.remove(part)
             body, test = self._joined(current, part, _free([clause.head, *waiting]))
         self.rules.append(Rule(clause.head, body, test))
@@ -144,10 +151,18 @@ class Rules:
         return tuple(a if a.free <= needed else self._derived((a,), needed) for a in (current, other)), None
 
 
-def _delay(part: Atom | _Bundle, bound: frozenset[Var]) -> tuple[bool, ...]:
-    """First what only narrows the tuples so far, then what they lead to, and last what multiplies them."""
-    widens, excludes = not part.free <= bound, isinstance(part, _Bundle) and part.only_excludes
-    return widens, part.free.isdisjoint(bound), excludes, isinstance(part, Atom)
+def _delay(
+    part: Atom | _Bundle, bound: frozenset[Var], head: Atom, waiting: Sequence[Atom | _Bundle]
+) -> tuple[int, ...]:
+    """First what only narrows the tuples so far, then what they lead to, and last what multiplies them.
+    A condition that is the last to need a variable, as a step on a grid is, goes before a whole table."""
+    frees = not part.free & bound <= _free([head, *(other for other in waiting if other is not part)])
+    rank = 0
+    if isinstance(part, _Bundle) and part.only_excludes:
+        rank = 1 if frees else 3
+    elif isinstance(part, _Bundle) and part.unguarded and not frees:
+        rank = 2
+    return not part.free <= bound, part.free.isdisjoint(bound), rank, isinstance(part, Atom)
 
 
 def _with_variables(clause: Clause) -> tuple[list[Atom], list[Compare]]:

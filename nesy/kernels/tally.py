@@ -7,15 +7,20 @@ by a tree of convolutions. Nothing is subtracted, so both tails keep their digit
 import math
 import operator
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
 from nesy.kernels.basics import Dims, Number
+from nesy.kernels.chunks import in_chunks
 from nesy.kernels.folds import largest_groups
 from nesy.kernels.rings import SUMS
 from nesy.kernels.underflow import LOGS
+
+NARROW = 32  # so many counts are convolved at once, whatever the batch
+SLICE_CELLS = 1 << 20
 
 COMPARISONS = {
     "==": operator.eq,
@@ -66,10 +71,19 @@ class Tally:
         return self._padded(like.new_full((1, *shape), self.ring.one), len(like))
 
     def _convolved(self, a: Tensor, b: Tensor) -> Tensor:
-        ours, theirs = (torch.arange(len(x), device=x.device) for x in (a, b))
-        counts = (ours[:, None] + theirs).flatten().clamp(max=self.width - 1)
-        products = self.ring.times(a[:, None], b).flatten(0, 1)
-        return self.ring.sum_groups(products, counts, min(len(a) + len(b) - 1, self.width))
+        """Wide distributions go in slices, since all their products at once would not fit."""
+        width, ours = min(len(a) + len(b) - 1, self.width), torch.arange(len(a), device=a.device)
+        step = max(NARROW, math.isqrt(len(a)), SLICE_CELLS // max(b.numel(), 1))
+        if len(a) <= step:
+            return self._products(width, b, len(a), ours, a)
+        slices = [(ours, (0,)), (a, (0, *[None] * (a.ndim - 1)))]
+        parts = in_chunks(partial(self._products, width, b), [(len(a), step)], (), slices)
+        return self.ring.sum(parts, (0,))
+
+    def _products(self, width: int, b: Tensor, _size: int, ours: Tensor, a: Tensor) -> Tensor:
+        """What the chances `a` of the counts `ours` add to a convolution with `b`."""
+        counts = (ours[:, None] + torch.arange(len(b), device=b.device)).flatten().clamp(max=self.width - 1)
+        return self.ring.sum_groups(self.ring.times(a[:, None], b).flatten(0, 1), counts, width)
 
     def _finished(self, x: Tensor) -> Tensor:
         return self._padded(x, self.width).movedim(0, -1)

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, Literal
 
 from nesy.logic.tree import (
+    TRUE,
     And,
     Atom,
     Bool,
@@ -34,6 +35,7 @@ from nesy.normal.nodes import (
     and_operands,
     any_of,
 )
+from nesy.normal.support import support
 from nesy.semantics import Aggregator, Law, Maximum, Semantics
 
 DUAL: dict[str, Literal["forall", "exists"]] = {"forall": "exists", "exists": "forall"}
@@ -102,7 +104,8 @@ class Normalizer:
             case Decided():
                 return formula.map(self.positive)
             case LearnedCount(operator, variables, guard, body, bound):
-                return self._tallied(operator, variables, self.conjuncts(guard), self.positive(body), bound)
+                conjuncts = self.conjuncts(guard, support(body) if self.crisp_selects else TRUE)
+                return self._tallied(operator, variables, conjuncts, self.positive(body), bound)
         return formula
 
     def _tallied(
@@ -114,7 +117,7 @@ class Normalizer:
         bound: Term,
     ) -> Formula:
         if self.crisp_selects and isinstance(body, And):  # a tuple that cannot hold need not be counted
-            conjuncts += tuple(operand for operand in body.operands if operand.crisp)
+            conjuncts = tuple(dict.fromkeys([*conjuncts, *(part for part in body.operands if part.crisp)]))
             body = all_of(operand for operand in body.operands if not operand.crisp)
         literal = isinstance(body, Atom | Not | Soft | Tallied)
         falsity = (

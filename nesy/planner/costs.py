@@ -6,6 +6,7 @@ from typing import NamedTuple
 from nesy.logic.symbols import Numeric
 from nesy.logic.tree import Apply, Atom, Compare, Constant, Node, Term, Total, Var, type_of
 from nesy.normal.nodes import BINDERS, Aggregate, Run, and_operands
+from nesy.normal.support import summands
 from nesy.planner.axes import Axis, expected, most
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame
@@ -70,7 +71,7 @@ def _quantifier(context: Context, node: Node, outer: Sequence[Axis]) -> float:
 
 def joins_outward(context: Context, node: Node) -> bool:
     """A join or a grouping can only bind an outer variable that still runs over its whole sort."""
-    guard = context.normalizer.conjuncts(node.guard) if isinstance(node, Total) else ()
+    guard = context.normalizer.conjuncts(*summands(node)[0]) if isinstance(node, Total) else ()
     return any(
         context.is_sparse(conjunct) or (isinstance(conjunct, Compare) and conjunct.operator == "==")
         for conjunct in getattr(node, "conjuncts", guard) + getattr(node, "support", ())

@@ -7,7 +7,8 @@ from nesy.kernels.counting import Counting, counts
 from nesy.kernels.summing import Summing
 from nesy.kernels.tally import Tally
 from nesy.logic.tree import And, Constant, Formula, Node, Param, Total, Var
-from nesy.normal.nodes import Aggregate, Aggregation, Count, Rows, Some, Tallied
+from nesy.normal.nodes import Aggregate, Aggregation, Count, Rows, Some, Tallied, all_of
+from nesy.normal.support import summands
 from nesy.planner.axes import Value, ordered, pointwise
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame
@@ -86,16 +87,16 @@ def _aggregator(context: Context, how: Aggregation) -> Op:
 
 
 def _sum(context: Context, node: Total, frame: Frame) -> Value:
-    conjuncts, summing = context.conjuncts(node.guard), call(Summing).named("summing")
+    (guards, body), summing = summands(node), call(Summing).named("summing")
+    conjuncts = context.conjuncts(all_of(guards))
     has_matmul = node.type.value == "Real"
     total, _ = reach(
-        _goal(context, frame, node.variables, summing, conjuncts, (node.body,), has_matmul=has_matmul)
+        _goal(context, frame, node.variables, summing, conjuncts, (body,), has_matmul=has_matmul)
     )
     if node.kind == "sum":
         return total
-    return pointwise(
-        summing.mean, "mean", total, count(context, Count(node.variables, conjuncts), frame, False)
-    )
+    admitted = Count(node.variables, context.conjuncts(node.guard))
+    return pointwise(summing.mean, "mean", total, count(context, admitted, frame, False))
 
 
 def _tally(context: Context, node: Tallied, frame: Frame) -> Value:

@@ -136,7 +136,7 @@ class Fixpoint:
                 symbol.recursion or lifter.original(symbol).name in callables for symbol in symbols
             )
 
-        found = list(reads(roots, self.bodies, lifter))
+        found = list(reads(roots, self.bodies, lifter, crisp_too=True))
         options = []
         for _, columns in self.directions:
             listed: dict[tuple[int, Rows], None] = {}

@@ -89,3 +89,36 @@ def test_a_parity_axiom_equalises_the_rates_of_two_groups():
     assert table.sigmoid()[:60].mean() - table.sigmoid()[60:].mean() > 0.3
     truths = trained(theory, table, 150, group=group)
     assert abs(truths[:60].mean() - truths[60:].mean()) < 0.01
+
+
+@pytest.mark.parametrize("semantics", ["product", "log"])
+def test_a_count_with_a_large_bound_never_holds_all_pairs_of_counts(semantics):
+    size = 5000
+    theory = nesy.parse("sort A pred p(A) axiom a: count(x in A: p(x)) <= size(A) / 2").compile(semantics)
+    table = torch.zeros(size, requires_grad=True)
+    with LargestTensor() as largest:
+        truth = theory(p=nesy.sigmoid(table)).truth["a"]
+    middle = math.comb(size, size // 2) / 2**size
+    assert truth.item() == pytest.approx((1 + middle) / 2, rel=1e-4)
+    torch.testing.assert_close(
+        torch.autograd.grad(truth, table)[0], torch.full((size,), -middle / 4), rtol=1e-3, atol=0
+    )
+    assert largest.cells < size**2 / 16
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("sum(y in A: if(r(x, y), p(y), 0))", 0.5),
+        ("sum(y in A: if(not r(x, y), 0, p(y)))", 0.5),
+        ("mean(y in A: if(r(x, y), 1, 0))", 1 / 4000),
+        ("count(y in A: r(x, y) and p(y) or r(y, x) and p(y)) == 2", 0.25),
+    ],
+)
+def test_a_total_joins_a_relation_that_its_body_implies(body, expected):
+    kb, members = nesy.parse(f"sort A rel r(A, A) pred p(A) def near(x: A) = {body}"), torch.arange(4000)
+    ring = nesy.tuples(torch.stack([members, members.roll(1)], 1))
+    with LargestTensor() as largest:
+        found = kb.compile().query("near", r=ring, p=torch.full(members.shape, 0.5))
+    torch.testing.assert_close(found, torch.full(members.shape, expected))
+    assert largest.cells < 20 * len(members)

@@ -129,3 +129,41 @@ def test_a_chain_that_improves_everywhere_each_round_takes_linear_work(searches,
         lit = kb.compile().query("lit", p=torch.linspace(0.9, 0.1, nodes), edge=nesy.tuples(chain(nodes)))
         assert np.allclose(lit, 0.9)
     assert searches[1].work < 5 * searches[0].work
+
+
+@pytest.mark.parametrize(
+    "step", ["(road(z, y) or road(y, z))", "(exists k in K: edge(z, y) and open(z, y) or road(y, z))"]
+)
+def test_a_sparse_relation_guards_a_step_from_inside_an_or(step):
+    kb = nesy.parse(f"""{GRAPH} sort K = 0..0  def road(x: N, y: N) = edge(x, y) and open(x, y)
+        def reached(y: N) = y == 50 or exists z in N: reached(z) and {step}""")
+    halves = {"edge": nesy.tuples(chain(100)), "open": lambda x, y: torch.full(x.shape, 0.5)}
+    found = kb.compile().query("reached", N=100_000, **halves)
+    torch.testing.assert_close(found[:100], 0.5 ** (torch.arange(100) - 50).abs(), atol=0, rtol=1e-5)
+    assert not found[100:].any()
+
+
+@pytest.mark.parametrize("near", ["abs(i - k) + abs(j - l) == 1", "abs(i - k) <= 1 and abs(j - l) <= 1"])
+def test_a_path_through_a_grid_visits_only_neighbours(near, searches):
+    kb = nesy.parse(f"""sort B  sort S  pred free(B, S, S)
+        def path(b: B, i: S, j: S) =
+            free(b, i, j) and (i + j == 0 or exists k, l in S where {near}: path(b, k, l))""")
+    found = kb.compile().query("path", free=torch.full((4, 16, 16), 0.9))
+    i, j = torch.arange(16)[:, None], torch.arange(16)
+    steps = i + j if "+" in near else i.maximum(j)
+    torch.testing.assert_close(found, (0.9 ** (steps + 1)).expand(4, 16, 16))
+    assert searches[0].cells.count < 8 * found.numel()
+
+
+@pytest.mark.parametrize("link", ["road", "edge"])
+def test_a_premise_limits_the_members_asked_in_a_call_and_in_its_report(link, searches):
+    theory = closure("forall x, y in N: start(x) -> path(x, y)", link).compile()
+    result = theory(
+        start=torch.arange(NODES) == NODES - 50,
+        edge=nesy.tuples(chain(NODES)),
+        open=lambda x, y: torch.full(x.shape, 0.9),
+    )
+    assert result.report(worst=0).axioms["a"].classically_true == pytest.approx(
+        1 - (NODES - 49) / NODES**2, abs=1e-12
+    )
+    assert max(search.cells.count for search in searches) < 3 * NODES
