@@ -3,14 +3,16 @@
 import re
 from typing import NamedTuple
 
-from nesy.data.members import Rosters, unlisted
+from nesy.data.members import Rosters, loosely, unlisted
 from nesy.data.sheets import Row, Sheet, is_number, readings
 from nesy.errors import GroundingError, nearest
 from nesy.logic.symbols import Numeric, Symbol, Type, type_name
 
 KEY_HEADINGS = ("", "name", "id", "member", "index", "#", "unnamed: 0")
 VALUE_HEADINGS = ("value", "truth", "holds")
+TICKS = ("x", "✓", "✔")
 GRAPH_HEADINGS = ("head", "relation", "tail", "subject", "predicate", "object", "source", "target")
+EDGE_HEADINGS = ("from", "to", "src", "dst")
 Cell = tuple[Row, int]  # a row and a column
 Record = tuple[Cell, ...]  # the arguments, then the value: several cells for a Vector, and none for a fact
 
@@ -99,7 +101,7 @@ def _has_header(sheet: Sheet, symbol: Symbol, rosters: Rosters) -> bool:
     words = [cell.casefold() for cell in first.cells]
     if any(roster.get(cell) is not None for cell, roster in listed):
         return False
-    if {*headings, *GRAPH_HEADINGS}.issuperset(words):
+    if {*headings, *GRAPH_HEADINGS, *EDGE_HEADINGS}.issuperset(words):
         return True
     if not sheet.is_csv and any(cell in first.cells for row in rest for cell in filter(None, row.cells)):
         return False  # a graph is published with no header, and its names come again
@@ -142,12 +144,21 @@ def _value_columns(sheet: Sheet, symbol: Symbol, spare: list[int]) -> list[int]:
     if symbol.kind != "rel" or not symbol.arguments:
         return spare if len(spare) == 1 else unremarked
     for column in unremarked:
-        if any(min(readings(row.cells[column]).values(), default=1) < 1 for row in rows):
+        if _may_deny(symbol, header.cells[column], {row.cells[column].casefold() for row in rows}):
             raise GroundingError(
                 f"{sheet.place(header, column)}: `{header.cells[column]}` may say which rows hold. "
                 f"If it does, head it `{symbol.name}` and fill it with yes or no. If not, delete the column."
             )
     return []
+
+
+def _may_deny(symbol: Symbol, heading: str, cells: set[str]) -> bool:
+    """Whether a column has a no, ticks in only some rows, or differing cells under a name like `is_vip`."""
+    values = {cell: min(readings(cell).values(), default=None) for cell in cells}
+    if any(value is not None and value < 1 for value in values.values()):
+        return True
+    ticked = "" in cells and all(cell in TICKS or values[cell] == 1 for cell in filter(None, cells))
+    return len(cells) > 1 and (ticked or f"_{loosely(symbol.name)}_" in f"_{loosely(heading).rstrip('?')}_")
 
 
 def _unclear(sheet: Sheet, symbol: Symbol, problem: str) -> GroundingError:

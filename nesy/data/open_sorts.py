@@ -7,7 +7,7 @@ from nesy.data.columns import Cell, Table
 from nesy.data.members import Roster, as_whole, loosely
 from nesy.data.sheets import Sheet, is_number
 from nesy.errors import GroundingError
-from nesy.logic.symbols import Sort
+from nesy.logic.symbols import Numeric, Sort
 
 NOTE_ROWS = 5
 TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
@@ -41,6 +41,8 @@ def mentioned_members(sort: Sort, tables: Iterable[Table]) -> Roster:
         for index in (i for i, type in enumerate([*symbol.arguments, symbol.result]) if type is sort):
             cells = [(row, c) for row, c in (record[index] for record in records) if row.cells[c]]
             _refuse_notes(sort, sheet, list({cell[0].line: cell for cell in cells}.values()))  # one a row
+            if symbol.result is Numeric.VECTOR:
+                _refuse_components(sort, sheet, cells)
             for row, column in cells:
                 here.setdefault(row.cells[column], (row, column))
         for name, cell in here.items():
@@ -74,3 +76,14 @@ def _refuse_notes(sort: Sort, sheet: Sheet, cells: list[Cell]) -> None:
                 f"{sheet.place(*cells[index])}: `{names[index]}` may be a note or a total, and no member of "
                 f"{sort.name}. Delete this row or, if it is data, move it above the other rows."
             )
+
+
+def _refuse_components(sort: Sort, sheet: Sheet, cells: list[Cell]) -> None:
+    """An array that was saved without its index has no column of names."""
+    names = [row.cells[column] for row, column in cells]
+    at = next((at for at, name in enumerate(names) if not as_whole(name).isalnum()), None)
+    if at is not None and all(map(is_number, names)):
+        raise GroundingError(
+            f"{sheet.place(*cells[at])}: `{names[at]}` may be a member of {sort.name}, or part of a vector. "
+            f"Start each row with its member or, if these are names, list them in {sort.name}.csv."
+        )

@@ -186,3 +186,25 @@ def test_a_workbook_is_to_be_saved_as_csv(read, tmp_path, name):
         with pytest.raises(nesy.NesyError, match=r"(?i)save .* as CSV"):
             read_data(path, KB)
     assert read(vip_csv="Pet\nTom\n")["vip"] == {"Tom"}
+
+
+@pytest.mark.parametrize(
+    ("heading", "yes", "no"), [("flag", "x", ""), ("flag", "1", ""), ("Is VIP?", "wahr", "falsch")]
+)
+def test_a_column_that_marks_only_some_rows_is_not_ignored(read, heading, yes, no):
+    with pytest.raises(nesy.GroundingError, match="may say which rows hold"):
+        read(vip_csv=f"Pet,{heading}\nTom,{yes}\nRex,{no}\n")
+
+
+@pytest.mark.parametrize("header", ["", "0,1,2\n"])
+def test_vectors_without_their_members_are_refused(read, header):
+    text = f"{header}0.5,1,2\n-0.25,3,4\n"
+    with pytest.raises(nesy.GroundingError, match=r"`0.5` may be a member of Pet, or part of a vector"):
+        read(at_csv=text)
+    assert read(at_csv="0,0.5,1,2\n1,-0.25,3,4\n")["at"] == {"0": [0.5, 1, 2], "1": [-0.25, 3, 4]}
+    assert read(at_csv="0.5,1,2\n", Pet_csv="Pet\n0.5\n")["at"] == {"0.5": [1, 2]}
+
+
+@pytest.mark.parametrize("header", ["from,to", "src,dst"])
+def test_the_usual_headings_of_an_edge_list_are_no_members(read, header):
+    assert read(edge_csv=f"{header}\nAyr,Bo\n")["edge"] == {"Ayr Bo"}
