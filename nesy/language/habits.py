@@ -37,6 +37,10 @@ NO_TERMINATOR = "A statement ends by itself, and `:` comes before a quantifier's
 POWER = "There is no power: write `x * x`."
 BACKWARDS = "Write the premise first: `premise -> conclusion`."
 EXACTLY_ONE = "Write `count(x in Sort: formula) == 1`."
+EXTREME_FORM = (
+    "To bound the least or the largest, compare each under `forall` or `exists`. For shortest paths, write a "
+    "recursive formula over a pred that is grounded by `nesy.log_truth(-lengths)`."
+)
 TOTAL_FORM = "Write a total as `sum(x in Image where guard: term)`, with `count`, `sum` or `mean`."
 CONDITIONAL = "Write `premise -> conclusion` for a formula, and `if(condition, a, b)` for a term."
 SIGNS = {
@@ -180,6 +184,8 @@ def _operator(site: Site) -> Fault | None:
     if token.kind == "," and site.accepted == {":"} and "where" in pending:
         return token.fault("a guard is one formula", "Join its conditions with `and`.")
     if token.kind == "in" and "and" in site.accepted:
+        if [each.text for each in site.stack[-3:-1]] in (["min", "("], ["max", "("]):
+            return token.fault(f"{site.stack[-3].cited} takes numbers, and no binders", EXTREME_FORM)
         remedy = "Test with `==`, or declare a `rel`."
         remedy += f" {TOTAL_FORM}" if _unclosed(site, "(") else ""
         return token.fault("`in` only binds the variable of a quantifier or a total", remedy)
@@ -235,6 +241,8 @@ def _binding_form(site: Site) -> str:
 def _form(site: Site) -> str:
     if "where" in site.accepted or "diag" in site.accepted:
         return _binding_form(site)
+    if site.token.kind == ")" and ":" in site.accepted and _binding_form(site) is TOTAL_FORM:
+        return "Add `: true` to count every tuple, or `: term` for a `sum` or a `mean`."
     if "and" in site.accepted and site.token.kind in ("name", ",", "("):
         return "Join formulas with `and`, `or` or `->`."
     if "true" in site.accepted or "and" in site.accepted:

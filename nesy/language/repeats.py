@@ -67,6 +67,8 @@ def _signature(statement: syntax.Statement) -> str:
 
 def _repeated(earlier: syntax.Statement, later: syntax.Statement) -> Fault:
     remedy = "Rename or remove one of the two."
+    if earlier.keyword == later.keyword == "def":
+        remedy += " If they are two cases of one def, join their formulas with `or`."
     if earlier.source is not later.source:
         remedy += " A file may repeat only a sort, param, func or rel of a file that it includes."
     message = f"{later.name.cited} is already declared {earlier.name.seen_from(later)}"

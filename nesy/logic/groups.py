@@ -1,10 +1,11 @@
 """The groups of recursive defs that formulas rest on."""
 
 from collections.abc import Iterator
+from functools import cache
 from graphlib import TopologicalSorter
 
-from nesy.logic.symbols import Recursion
-from nesy.logic.tree import Atom, Node, walk
+from nesy.logic.symbols import Recursion, Symbol
+from nesy.logic.tree import And, Atom, Node, Or, Quantifier, walk
 
 
 def groups(*roots: Node) -> list[Recursion]:
@@ -31,3 +32,24 @@ def _bodies(group: Recursion) -> list[Node]:
 def _used(*roots: Node) -> list[Recursion]:
     atoms = (node for node in walk(*roots) if isinstance(node, Atom))
     return list(dict.fromkeys(atom.symbol.recursion for atom in atoms if atom.symbol.recursion))
+
+
+def underivable(group: Recursion) -> list[Symbol]:
+    """Those of its defs that are false whatever the data, for want of a case to start from."""
+    unproven = list(group.bodies)
+
+    @cache
+    def may_hold(node: Node) -> bool:
+        match node:
+            case Atom(symbol):
+                return symbol not in unproven
+            case And() | Quantifier("exists"):
+                return all(map(may_hold, node.children))
+            case Or(operands):
+                return any(map(may_hold, operands))
+        return True
+
+    while proven := {symbol for symbol in unproven if may_hold(group.bodies[symbol][1])}:
+        unproven = [symbol for symbol in unproven if symbol not in proven]
+        may_hold.cache_clear()
+    return unproven

@@ -13,7 +13,7 @@ from nesy.language.locating import locate
 from nesy.language.source import Source
 from nesy.language.tokens import Token
 from nesy.logic import tree
-from nesy.logic.groups import groups, walk_with_bodies
+from nesy.logic.groups import groups, underivable, walk_with_bodies
 from nesy.logic.polarity import Occurrence, occurrences, unopposed
 from nesy.logic.symbols import FLOATS, Sort
 from nesy.logic.tree import TRUE, And, Atom, Formula, Quantifier, substitute
@@ -46,6 +46,7 @@ def diagnostics(analysis: Analysis) -> list[Diagnostic]:
         for place, message, remedy in (
             *_unused(analysis),
             *_without_gradient(analysis),
+            *_without_start(analysis),
             *_empty_exists(analysis, fuzzy),
             *_unopposed(analysis, fuzzy),
         )
@@ -92,6 +93,16 @@ def _may_be_learned(node: tree.Node) -> bool:
     if isinstance(node, tree.Apply):
         return node.symbol.result in FLOATS and node.symbol.table is None
     return isinstance(node, tree.Truth)
+
+
+def _without_start(analysis: Analysis) -> Iterator[Finding]:
+    for group in groups(*(each.body for each in analysis.definitions.values() if each.body)):
+        for symbol in underivable(group):
+            yield Finding(
+                analysis.signature.statements[symbol.name].name,
+                f"`{symbol.name}` never holds: every derivation of it needs an earlier one",
+                "Add a case to start from, as in `edge(x, y) or exists ...`.",
+            )
 
 
 def _empty_exists(analysis: Analysis, fuzzy: list[Occurrence]) -> Iterator[Finding]:

@@ -62,6 +62,7 @@ CASES = [
     ("axiom a [weight = §label]: true", "a number or a param"),
     ("def d(x: Image, §x: Image) = true", "listed twice"),
     ("pred §p(Class)", "already declared on line 3"),
+    ("def d = true def §d = false", "already declared|with `or`"),
     ("axiom a: true axiom §a: false", "already declared"),
     ("sort §Real", "built-in"),
     ("sort S = {a, §a}", "listed twice"),

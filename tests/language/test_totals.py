@@ -157,6 +157,8 @@ ERRORS = [
     ("count(§x: r(x)) > 0", "needs a sort|x in Sort", "count(x in A: r(x)) > 0"),
     ("count(x in A§) > 0", "expected `where`, `:` or `,`|Write a total as", "count(x in A: true) > 0"),
     ("sum(cost(x) §for x in A) > 0", "binders come first|sum(x in Image", "sum(x in A: cost(x)) > 0"),
+    ("count(x in A where r(x)§) > 0", "expected `:`|Add `: true`", "count(x in A where r(x): true) > 0"),
+    ("max(x §in A: cost(x)) < 1", "`max` takes numbers|`forall`", "forall x in A: cost(x) < 1"),
     ("avg(x §in A: cost(x)) > 0", "only binds|`mean`", "mean(x in A: cost(x)) > 0"),
     ("count(x in A: r(x)) > §x", "unknown name `x`", "forall x in A: count(x in A: r(x)) > x"),
     ("§sum(x in A: 1) > 0  pred sum", "is a pred|hides|another name", "sum(x in A: 1) > 0  pred total"),

@@ -155,3 +155,19 @@ def test_a_comment_silences_its_statement_however_it_is_laid_out():
 def test_an_included_file_is_not_warned_about(tmp_path):
     (tmp_path / "other.kb").write_text("sort Unused")
     assert warnings(f'include "{tmp_path.as_posix()}/other.kb"') == []
+
+
+@pytest.mark.parametrize(
+    ("defs", "warned"),
+    [
+        ("def d(x: A) = exists y in A: d(y) and r(y, x)", "d"),
+        ("def d(x: A) = p(x) or e(x)  def e(x: A) = d(x) and e(x)", "e"),
+        ("def d(x: A) = e(x)  def e(x: A) = p(x) or exists y in A: d(y) and r(y, x)", ""),
+        ("def d(x: A) = forall y in A where r(x, y): d(y)", ""),
+        ("def d(x: A) = p(x) -> d(x)", ""),
+    ],
+)
+def test_a_recursive_def_with_no_case_to_start_from(defs, warned):
+    assert [message.split(":")[0] for message in warnings(BALANCED + defs)] == [
+        f"`{name}` never holds" for name in warned
+    ]
