@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import ltn
@@ -12,12 +11,14 @@ import torch
 from torch import Tensor, nn
 
 import nesy
+from nesy.planner import Costs
 from nesy.runtime.groundings import Grounding
 
 Baseline = Callable[[Any], Tensor]  # from the data, by attribute, to the loss
 Step = Callable[[], Tensor]
 
 EMBEDDING, HIDDEN = 16, 32
+GPU_MEMORY = 5 << 30  # nesy's default budget on a GPU of 80 GiB
 BASELINE_TUPLES = {"cpu": 7e7, "cuda": 6e8}  # the baselines need some tens of bytes for each
 TRUTHS = {"softmax": partial(torch.softmax, dim=-1), "log_truth": torch.exp, "sigmoid": torch.sigmoid}
 
@@ -70,6 +71,14 @@ def _table(given: Any, semantics: str) -> Any:
     return TRUTHS[given.wrapper](source)
 
 
+class _Tables:
+    """The data by attribute. Dynamo cannot trace a `SimpleNamespace`."""
+
+    def __init__(self, data: dict[str, Any], semantics: str) -> None:
+        for name, given in data.items():
+            setattr(self, name, _table(given, semantics))
+
+
 def _data(case: Case, size: int, device: str) -> tuple[dict[str, Any], list[Tensor]]:
     """The groundings on the device, and the tensors that get gradients."""
     torch.manual_seed(size)
@@ -90,12 +99,27 @@ def _data(case: Case, size: int, device: str) -> tuple[dict[str, Any], list[Tens
     return data, leaves
 
 
-def contenders(case: Case, size: int, device: str = "cpu") -> dict[str, Step]:
-    """Each runs forward and backward on the same data, and returns the loss."""
+def contenders(
+    case: Case,
+    size: int,
+    device: str = "cpu",
+    *,
+    compiled: bool = False,
+    as_device: bool = False,
+    validate: bool = True,
+) -> dict[str, Step]:
+    """Each runs forward and backward on the same data, and returns the loss. With `as_device`, nesy does on
+    a CPU what it would do on a GPU."""
     data, leaves = _data(case, size, device)
     ltn.device = torch.device(device)
-    compiled = partial(nesy.parse(case.kb).compile, case.semantics)
-    theory = compiled()
+    new_theory = partial(
+        nesy.parse(case.kb).compile,
+        case.semantics,
+        validate=validate,
+        memory=GPU_MEMORY if as_device else None,
+    )
+    theory = new_theory()
+    theory.costs = Costs(as_device=as_device)
 
     def step(loss_of: Step) -> Step:
         def run() -> Tensor:
@@ -112,13 +136,18 @@ def contenders(case: Case, size: int, device: str = "cpu") -> dict[str, Step]:
     def baseline(loss_of: Baseline) -> Step:
         def run() -> Tensor:
             with torch.device(device) if device != "cpu" else contextlib.nullcontext():
-                return loss_of(
-                    SimpleNamespace(**{name: _table(x, case.semantics) for name, x in data.items()})
-                )
+                return loss_of(_Tables(data, case.semantics))
 
-        return step(run)
+        return run
 
-    steps = {"nesy": step(lambda: (compiled() if case.first_call else theory)(**data).loss)}
+    steps = {"nesy": step(lambda: (new_theory() if case.first_call else theory)(**data).loss)}
     if case.tuples(size) <= BASELINE_TUPLES[device]:
-        steps |= {name: baseline(f) for name, f in (("by hand", case.by_hand), ("LTNtorch", case.ltn)) if f}
+        steps |= {
+            name: step(baseline(f)) for name, f in (("by hand", case.by_hand), ("LTNtorch", case.ltn)) if f
+        }
+    if compiled:
+        assert case.by_hand
+        whole = partial(torch.compile, fullgraph=True, mode=None if device == "cpu" else "reduce-overhead")
+        steps["nesy compiled"] = step(whole(lambda: theory(**data).loss))
+        steps["by hand compiled"] = step(whole(baseline(case.by_hand)))
     return steps

@@ -37,9 +37,11 @@ def _timed(step: Step) -> tuple[float, float]:
     return time.perf_counter() - start, loss
 
 
-def seconds(name: str, size: int, device: str) -> dict[str, float]:
+def seconds(name: str, size: int, device: str, compiled: bool = False) -> dict[str, float]:
     """Medians, after a check that the losses are equal. Contenders take turns, so that drift hits all."""
-    steps = contenders(CASES[name], size, device)
+    steps = contenders(CASES[name], size, device, compiled=compiled)
+    for step in steps.values() if compiled else ():
+        step()
     first = {contender: _timed(step) for contender, step in steps.items()}
     for contender, (_, loss) in first.items():
         if not abs(loss - first["nesy"][1]) <= 1e-4 * max(1, abs(loss)):

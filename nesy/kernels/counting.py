@@ -34,7 +34,7 @@ class Counting:
         return sum_groups(totals, groups, size)
 
     def repeat(self, totals: Number, times: Number) -> Number:
-        return totals * (times if isinstance(times, Tensor) else float(times))
+        return totals * (float(times) if isinstance(times, int) else times)
 
 
 def counts(count: Number, device: torch.device) -> Tensor:

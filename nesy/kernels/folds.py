@@ -13,6 +13,7 @@ from torch.overrides import wrap_torch_function
 
 from nesy.kernels.basics import Dims, Number, in_type, widest
 from nesy.kernels.functions import Function
+from nesy.kernels.fusing import is_fused, log_one_plus
 from nesy.kernels.waiting import cheap_to_read, traced
 
 NATIVE_CELLS = 1 << 15  # up to here `vector_norm` is precise, and its one call beats several faster ones
@@ -27,7 +28,18 @@ def least(x: Tensor) -> float:
 def largest(x: Tensor, dims: Dims, keepdim: bool = False, empty: float = -1.0) -> Tensor:
     if not dims:
         return x
-    return x.amax(dims, keepdim) if x.numel() else x.sum(dims, keepdim) + empty
+    if any(isinstance(x.shape[dim], torch.SymInt) for dim in dims):  # it may turn out to be 0
+        padding = [
+            n for dim in reversed(range(x.ndim)) for n in (0, int(dim in dims or dim - x.ndim in dims))
+        ]
+        return torch.nn.functional.pad(x, padding, value=-math.inf if empty == 0 else empty).amax(
+            dims, keepdim
+        )
+    return (
+        x.amax(dims, keepdim)
+        if isinstance(x.numel(), torch.SymInt) or x.numel()
+        else x.sum(dims, keepdim) + empty
+    )
 
 
 def finite_peak(x: Tensor, dims: Dims) -> Tensor:
@@ -54,14 +66,23 @@ def _plain_norm(x: Tensor, dims: Dims) -> Tensor:
     return (x * x).sum(dims).sqrt_()
 
 
+def _is_safe_in_float64(x: Tensor, p: float) -> bool:
+    return p <= (SAFE_P if x.dtype == torch.float32 else 2) and widest(x) is torch.float64
+
+
+def _norm_in_float64(x: Tensor, dims: Dims, p: float) -> Tensor:
+    return in_type(torch.linalg.vector_norm(x, p, dims, dtype=torch.float64), x.dtype)
+
+
 class _Norm(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, dims: Dims, p: float) -> Tensor:
         tiny = torch.finfo(x.dtype).tiny
         norms = _plain_norm(x, dims) if p == 2 and cheap_to_read(x) else None
         ctx.plain = norms is not None and least(norms) > tiny**0.25
-        if traced() and x.dtype is torch.float32 and p <= SAFE_P and widest(x) is torch.float64:
-            norms = x.double().pow(p).sum(dims).pow(1 / p).float()  # one pass, which stores no cell
+        one_call = not cheap_to_read(x) and (traced() or x.numel() <= GPU_NATIVE_CELLS)
+        if one_call and _is_safe_in_float64(x, p):
+            norms = _norm_in_float64(x, dims, p)
         elif norms is None or not ctx.plain:
             scale = largest(x, dims, True).clamp(min=tiny)
             norms = (x / scale).pow_(p).sum(dims).pow_(1 / p).mul_(scale.squeeze(dims))
@@ -87,14 +108,13 @@ def norm(x: Tensor, dims: Dims, p: Number) -> Tensor:
         return _root(((x / scale) ** p.to(x.dtype)).sum(dims), p) * scale.squeeze(dims)
     if p == 1:
         return x.sum(dims)
-    native = GPU_NATIVE_CELLS if not cheap_to_read(x) else NATIVE_CELLS if p == 2 else NATIVE_CELLS // 16
-    if x.numel() <= native and not traced():
-        if x.dtype == torch.float32 and len(dims) == x.ndim and cheap_to_read(x):
+    if cheap_to_read(x) and x.numel() <= (NATIVE_CELLS if p == 2 else NATIVE_CELLS // 16):
+        if x.dtype == torch.float32 and len(dims) == x.ndim:
             total = torch.linalg.vector_norm(x, p)
             if 1e-24 ** (1 / p) < total.item() < math.inf:  # then no term that matters has underflowed
                 return total
-        elif p <= (SAFE_P if x.dtype == torch.float32 else 2) and widest(x) is torch.float64:
-            return in_type(torch.linalg.vector_norm(x, p, dims, dtype=torch.float64), x.dtype)
+        elif _is_safe_in_float64(x, p):
+            return _norm_in_float64(x, dims, p)
     return _Norm.apply(x, dims, p)
 
 
@@ -103,19 +123,23 @@ def _or_one(sums: Tensor) -> Tensor:
     return sums + (sums == 0) if torch.is_grad_enabled() else sums.clamp(min=1)
 
 
+def _shifted_weights(x: Tensor, shift: Tensor, alpha: float) -> Tensor:
+    return (x - shift if alpha == 1 else (x - shift).mul_(alpha)).exp_()
+
+
 class _LogSumExp(Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, dims: Dims, alpha: float) -> Tensor:
         peak = finite_peak(x, dims)
-        totals = (x - peak).mul_(alpha).exp_().sum(dims, keepdim=True).log_().div_(alpha).add_(peak)
-        ctx.kept, ctx.alpha, ctx.dims = totals.shape, alpha, dims
+        logs = _shifted_weights(x, peak, alpha).sum(dims).log_()
+        ctx.kept, ctx.alpha, ctx.dims = peak.shape, alpha, dims
         ctx.save_for_backward(x, peak)
-        return totals.squeeze(dims).clone()
+        return torch.add(peak.squeeze(dims), logs, alpha=1 / alpha)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
         x, peak = ctx.saved_tensors
-        weights = (x - peak).mul_(ctx.alpha).exp_()
+        weights = _shifted_weights(x, peak, ctx.alpha)
         scale = grad.reshape(ctx.kept) / _or_one(weights.sum(ctx.dims, keepdim=True))
         return weights * scale, None, None
 
@@ -133,10 +157,17 @@ class _LogMeanExp(Function):
     def forward(ctx: Any, alpha: float, *operands: Tensor) -> Tensor:
         ctx.alpha = alpha
         ctx.save_for_backward(*operands)
+        if len(operands) == 2 and not (cheap_to_read(operands[0]) or is_fused(operands[0])):
+            return (
+                torch.logaddexp(*(x * alpha for x in operands)).sub_(math.log(2)).div_(alpha)
+            )  # fewest calls
         peak = reduce(torch.maximum, operands)
         if len(operands) == 2:
             # −∞ minus −∞ is NaN; the peak restores the −∞.
-            sums = (operands[0] - operands[1]).nan_to_num_().abs_().mul_(-alpha).exp_().add_(1)
+            lesser = (operands[0] - operands[1]).nan_to_num_().abs_().mul_(-alpha).exp_()
+            if is_fused(lesser):
+                return peak + (log_one_plus(lesser) - math.log(2)) / alpha
+            sums = lesser.add_(1)
         else:
             sums = reduce(Tensor.add_, _weights(alpha, operands, peak))
         return peak.add_(sums.div_(len(operands)).log_(), alpha=1 / alpha)
@@ -155,7 +186,7 @@ class _LogMeanExp(Function):
 
 def _weights(alpha: float, operands: tuple[Tensor, ...], peak: Tensor) -> list[Tensor]:
     shift = peak.nan_to_num(neginf=0.0)
-    return [(x - shift).mul_(alpha).exp_() for x in operands]
+    return [_shifted_weights(x, shift, alpha) for x in operands]
 
 
 @wrap_torch_function(lambda alpha, *operands: operands)
@@ -215,6 +246,6 @@ def log_sum_exp_groups(x: Tensor, groups: Tensor, size: int, alpha: Number = 1) 
 @wrap_torch_function(lambda a, b: (a, b))
 def probabilistic_sum(a: Tensor, b: Tensor) -> Tensor:
     """a + b − ab. Not as 1 − (1 − a)(1 − b), which rounds small truths to 0."""
-    if a.shape == b.shape and a.dtype is b.dtype and not traced():
+    if not traced() and a.shape == b.shape and a.dtype is b.dtype:
         return torch.lerp(a, a.new_ones(()), b)  # one pass, but slow if it has to broadcast
     return a + (1 - a) * b

@@ -22,8 +22,12 @@ def shrink(x: Tensor, dim: int, kept: Tensor) -> Tensor:
 
 def pick(table: Tensor, *positions: Tensor) -> Tensor:
     """`table[positions]`, but for many cells as one `index_select`, whose backward is far faster."""
-    few = positions[0].numel() <= FEW_CELLS and positions[0].shape == positions[-1].shape
-    if few and table.ndim == len(positions) == 2 and cheap_to_read(table):
+    few = (
+        cheap_to_read(table)
+        and positions[0].numel() <= FEW_CELLS
+        and positions[0].shape == positions[-1].shape
+    )
+    if few and table.ndim == len(positions) == 2:
         return table[positions]
     flat = flat_position(table.shape[: len(positions)], positions)
     rows = table.flatten(0, len(positions) - 1).index_select(0, flat.flatten())

@@ -84,7 +84,9 @@ class _Sigmoid(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         logits, truths = ctx.saved_tensors
-        return grad * truths * logits.neg().sigmoid_()
+        return torch.ops.aten.softplus_backward(
+            grad * truths, logits, -1, 40
+        )  # times σ(−logits), in one call
 
 
 class _MendedSigmoid(Function):

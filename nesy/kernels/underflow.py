@@ -18,7 +18,7 @@ from nesy.kernels.indexing import pick
 from nesy.kernels.literals import log
 from nesy.kernels.products import matmul
 from nesy.kernels.rings import SUMS, Ring, Summation
-from nesy.kernels.waiting import cheap_to_read, waiting_now
+from nesy.kernels.waiting import Untraceable, cheap_to_read, traced, waiting_now
 
 MARGIN = 1e8  # of a sum over all that underflow can have taken from it
 REDO_CELLS = 1 << 18
@@ -117,6 +117,8 @@ def _every_product(a: Tensor, b: Tensor) -> Tensor:
     def rows(b: Tensor, _: int, a: Tensor) -> Tensor:
         return log_sum_exp(a.unsqueeze(-2) + b.mT.unsqueeze(-3), (a.ndim,))
 
+    if traced() and a.is_cpu and a.shape[-2] * b.numel() > REDO_CELLS:
+        raise Untraceable  # there a matrix product and a look at its result are far quicker
     along = (*[None] * (a.ndim - 2), 0, None)
     steps = [(a.shape[-2], max(1, WHOLE_CELLS // max(b.numel(), 1)))]
     return in_chunks(partial(rows, b), steps, along, [(a, along)])[0]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from nesy.kernels.waiting import Waiting
 from nesy.logic.symbols import Numeric
 from nesy.logic.tree import Apply, Atom, Compare, Constant, Node, Term, Total, Var, type_of
 from nesy.normal.nodes import BINDERS, Aggregate, Run, and_operands
@@ -141,7 +142,11 @@ def fits(context: Context, built: Tensors) -> bool:
     floats = not all(node.crisp for node in nodes)
     if like_its_tables and weight < (FEW_TENSORS if floats and is_mapped(context, cells) else 64):
         return True
-    if context.situation.on_cpu and cells > costs.cpu_whole:
+    if (
+        context.situation.on_cpu
+        and cells > costs.cpu_whole
+        and context.situation.waiting is not Waiting.TRACED
+    ):
         return False
     return context.spent + cells * weight * BYTES_PER_CELL <= context.situation.memory
 

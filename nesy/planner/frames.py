@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from nesy.kernels.admitting import admitted
 from nesy.kernels.indexing import every_tuple, pick, shrink
 from nesy.logic.tree import Node, Var
 from nesy.planner.axes import Axis, Value, expected, most, named, ordered, sizes
@@ -65,7 +66,7 @@ class Frame:
 
             def measure() -> Any:
                 first = child.columns[0]
-                return axes[0].size if first is None else call(len, first).named("n_rows")
+                return axes[0].size if first is None else first.numel().named("n_rows")
 
             name = axes[0].name if len(axes) == 1 else f"({named(axes).replace('(', '').replace(')', '')})"
             kind, rank = "join" if joined else "rows", ordered(axes)[0].rank
@@ -77,12 +78,18 @@ class Frame:
         return self.children[key]
 
     def where(
-        self, key: Hashable, axes: Sequence[Axis], mask: Callable[[], Value], share: float
+        self,
+        key: Hashable,
+        axes: Sequence[Axis],
+        mask: Callable[[], Value],
+        share: float,
+        in_graph: bool = False,
     ) -> Regrouped:
         """The tuples of `axes` at which a mask holds."""
 
         def columns() -> Columns:
-            found = mask().expanded(axes).nonzero()
+            whole = mask().expanded(axes)
+            found = call(admitted, whole) if in_graph else whole.nonzero()
             kept = found.unbind(1).named("kept")
             parts = [found[:, 0]] if len(axes) == 1 else [kept[at] for at in range(len(axes))]
             return [part.named(f"{axis.name}_kept", True) for part, axis in zip(parts, axes, strict=True)]

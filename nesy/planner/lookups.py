@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from nesy.kernels.basics import in_type
+from nesy.kernels.fusing import one_minus_exp
 from nesy.kernels.indexing import never_empty, pick, shrink
 from nesy.kernels.literals import (
     log,
@@ -43,7 +44,7 @@ LITERALS: dict[str, tuple[Transform, ...]] = {
     ),
     "log_truth": (
         lambda x, _: x.exp(),
-        lambda x, _: -x.expm1(),
+        lambda x, _: call(one_minus_exp, x),
         lambda x, _: x,
         lambda x, given: call(log_one_minus_exp, x, given.dtype),
     ),

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from nesy.errors import NoGradientWarning
-from nesy.kernels.waiting import transforming
+from nesy.kernels.waiting import traced, transforming
 from nesy.logic.declarations import Axiom
 from nesy.logic.symbols import Symbol
 from nesy.runtime.tables import Table
@@ -35,7 +35,7 @@ class Vanishing:
         self._calls += 1
         if self._calls.bit_count() > 1 or not isinstance(semantics, Product):
             return
-        if transforming() or outputs[0].is_meta:
+        if traced() or transforming() or outputs[0].is_meta:
             return
         with torch.no_grad():
             tiny = (torch.hstack(truths()) < TINY).nonzero()[:, 0].tolist()

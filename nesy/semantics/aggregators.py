@@ -100,6 +100,8 @@ class Aggregator:
 
 def _per_count(count: Number, function: Callable[[Any], Any], like: Tensor) -> Number:
     """`function` of a count, with 1 standing for a count of 0."""
+    if isinstance(count, torch.SymInt | torch.SymFloat):  # the rows that a compiled graph lists
+        count = like.new_ones((), dtype=widest(like)) * count
     if isinstance(count, Tensor):
         return function(count.clamp(min=1)).to(like.dtype)
     return function(float(max(count, 1)))

@@ -162,9 +162,11 @@ class Semantics:
 
     @staticmethod
     def _weighted(mean: Aggregator, scalars: list[Tensor], weights: Sequence[Number]) -> Tensor:
-        alone = len(scalars) == 1 and cheap_to_read(scalars[0]) and weights[0]
-        if alone and 0 < abs(scalars[0].item()) < math.inf:  # at 0 and −∞ the mean changes its gradient
-            return scalars[0]
+        if len(scalars) == 1 and not isinstance(weights[0], Tensor) and weights[0]:
+            (only,) = scalars  # at 0 and −∞ the mean changes its gradient
+            if cheap_to_read(only) and 0 < abs(only.item()) < math.inf:
+                return only
+            return only * (only != 0) if isinstance(mean, PowerMean) else mean.lift(only)
         values = torch.stack(scalars)
         if set(weights) == {1}:
             return mean.mean(mean.total(values, (0,)), len(weights))

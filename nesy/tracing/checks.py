@@ -37,7 +37,7 @@ def checked_result(recipe: Recipe, call: Call, values: Sequence[Value]) -> tuple
     wrong += call.spoiled.values() if call.options.validate else []
     if not wrong:
         return loss, by_axiom
-    if call.inputs.device.type == "cpu":
+    if call.on_cpu:
         return _nan_if(spoiled(recipe, values, _any(wrong)).any(), loss), by_axiom
     torch._assert_async(~_any(wrong), MESSAGE)
     return _nan_if(_any(wrong), loss), by_axiom

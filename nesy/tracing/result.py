@@ -36,7 +36,7 @@ class TracedResult(Result):
         truths: Tensor,
     ) -> None:
         self._theory, self._key, self._axioms, self._given = theory, key, axioms, given
-        self.loss, self._sat, self._values, self._truths = loss, sat, values, truths
+        self.loss, self._sat, self._axiom_values, self._truths = loss, sat, values, truths
         self._again: Result | None = None
 
     @property
@@ -45,7 +45,7 @@ class TracedResult(Result):
 
     @property
     def value(self) -> Mapping[str, Tensor]:
-        return dict(zip(self._axioms, self._values.unbind(), strict=True))
+        return dict(zip(self._axioms, self._axiom_values.unbind(), strict=True))
 
     @property
     def truth(self) -> Mapping[str, Tensor]:
@@ -86,7 +86,9 @@ class TracedResult(Result):
             if self._again is None:
                 with torch.enable_grad():
                     again = recipe.result(recipe.call(self._given))
-                if not torch.allclose(values_of(again), self._values, FUSED_ROUNDING, 1e-6, equal_nan=True):
+                if not torch.allclose(
+                    values_of(again), self._axiom_values, FUSED_ROUNDING, 1e-6, equal_nan=True
+                ):
                     raise GroundingError(f"a tensor was changed in place after the compiled call. {REMEDY}")
                 self._again = again
             return question(self._again)
@@ -99,8 +101,8 @@ class TracedResult(Result):
 
 def _rebuilt(tensors: Iterable[Tensor], result: TracedResult) -> TracedResult:
     rebuilt = copy(result)
-    rebuilt.loss, rebuilt._sat, rebuilt._values, rebuilt._truths = tensors
+    rebuilt.loss, rebuilt._sat, rebuilt._axiom_values, rebuilt._truths = tensors
     return rebuilt
 
 
-register_pytree_node(TracedResult, lambda r: ([r.loss, r._sat, r._values, r._truths], r), _rebuilt)
+register_pytree_node(TracedResult, lambda r: ([r.loss, r._sat, r._axiom_values, r._truths], r), _rebuilt)

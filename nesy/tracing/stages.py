@@ -7,7 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
+from nesy.kernels.admitting import own_sizes
 from nesy.kernels.lasting import Constants, untraced
 from nesy.kernels.waiting import Waiting
 from nesy.runtime.preparing import prepare
@@ -33,7 +35,7 @@ def advance(key: str, *given: Value) -> tuple[Tensor, ...]:
     recipe = find(key)
     device = next((x.device for x in given if isinstance(x, Tensor) and not x.is_cpu), torch.device("cpu"))
     values = [_fixed(x, device) for x in given]
-    with Waiting.TRACED.followed(), Constants():
+    with Waiting.TRACED.followed(), Constants(), own_sizes():
         outlook = _outlook(recipe, values)
         try:
             if outlook.traceable:
@@ -62,7 +64,7 @@ def _outlook(recipe: Recipe, values: Sequence[Value]) -> Outlook:
     kinds = [(x.shape, x.dtype, x.device, x.requires_grad) if isinstance(x, Tensor) else x for x in values]
     key = repr(kinds), torch.is_grad_enabled()
     if key not in recipe.outlooks:
-        with untraced(), Waiting.TRACED.followed(), FakeTensorMode():
+        with untraced(), Waiting.TRACED.followed(), FakeTensorMode(shape_env=ShapeEnv()):
             fakes = [
                 torch.empty(x[0], dtype=x[1], device=x[2]).requires_grad_(x[3]) if isinstance(x, tuple) else x
                 for x in kinds

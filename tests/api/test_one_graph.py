@@ -10,7 +10,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch.testing import assert_close
 
 import nesy
-from nesy.planner import Costs
+from nesy.planner import Costs, Rule
 from tests.api.test_module import flpn_groundings
 
 KB = nesy.parse("""
@@ -80,6 +80,37 @@ def test_flpn_is_one_graph_whatever_its_guards_admit(semantics, graphs):
     for embed in (torch.randn(40, 4), torch.ones(40, 4), torch.zeros(40, 4)):
         assert_same(step, compiled, scores, embed)
     assert len(graphs.found) == 1 and graphs.traced
+
+
+@pytest.mark.parametrize("semantics", ["product", "log", "godel"])
+def test_a_compiled_gather_takes_any_number_of_rows(semantics, graphs):
+    text = "sort X sort C rel r(X, X) rel s(C) pred k(X, C)"
+    axiom = "axiom a: forall x, y in X, c in C where r(x, y) and s(c): k(x, c) <-> k(y, c)"
+    theory, kept = nesy.parse(f"{text} {axiom}").compile(semantics), torch.arange(9) != 4
+    theory.costs = Costs(small=0, precise=0, prefer=(Rule.GATHER,))
+
+    def step(scores, r):
+        return theory(k=nesy.log_truth(-scores.abs()), r=r, s=kept).loss
+
+    compiled = graphs.compile(step)
+    for admitted in (7, 0, 1, 25):
+        assert_same(step, compiled, logits(5, 9), torch.arange(25).view(5, 5) < admitted)
+    assert len(graphs.found) == 1 and "nesy.admitted.default" in graphs.found[0]
+
+
+def test_many_axioms_and_a_table_of_the_file_leave_later_calls_sound(graphs):
+    axioms = (f"axiom a{c} [weight = {c}]: forall x in X: k(x, {c}) -> k(x, up({c + 1}))" for c in range(14))
+    table = ", ".join(f"{c}: {c // 2}" for c in range(15))
+    kb = nesy.parse(f"sort X sort C = 0..14 func up(C): C = {{{table}}} pred k(X, C) {' '.join(axioms)}")
+    theory, scores = kb.compile(), logits(4, 15)
+
+    def step(scores):
+        return theory(k=nesy.sigmoid(scores)).loss
+
+    compiled = graphs.compile(step)
+    compiled(scores)
+    assert_same(step, compiled, scores)
+    assert graphs.traced
 
 
 def test_inductor_with_cuda_graphs_asked_for():
@@ -178,7 +209,8 @@ def test_a_wrong_cell_counts_only_where_it_is_read(as_device, validate, graphs):
     assert_same(step, compiled, torch.tensor([0.2, 0.4, math.nan], requires_grad=True))
     read = torch.tensor([math.nan, 0.4, 0.1], requires_grad=True)
     if validate:
-        with pytest.raises(nesy.GroundingError, match="`p` is NaN"):
+        error = (RuntimeError, "reads a wrong input") if as_device else (nesy.GroundingError, "`p` is NaN")
+        with pytest.raises(error[0], match=error[1]):
             compiled(read)
     else:
         assert compiled(read).isnan()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from nesy.kernels.indexing import density
+from nesy.kernels.waiting import Waiting
 from nesy.logic.tree import Formula, Node
 from nesy.normal.nodes import BINDERS, all_of
 from nesy.normal.symmetry import symmetric
@@ -33,8 +34,16 @@ def _may_list(goal: Goal) -> bool:
     return allowed and most(goal.axes) + goal.work.nested > goal.context.costs.small
 
 
+def _in_graph(goal: Goal) -> bool:
+    """A compiled graph cannot branch. But on a CPU its sizes may depend on data."""
+    situation = goal.context.situation
+    return situation.waiting is Waiting.TRACED and situation.on_cpu and not goal.lists
+
+
 def _where(goal: Goal, axes: Sequence[Axis], own: Sequence[Formula], share: float) -> Regrouped:
-    return goal.frame.where(all_of(own), axes, lambda: goal.context.value(all_of(own), goal.frame), share)
+    return goal.frame.where(
+        all_of(own), axes, lambda: goal.context.value(all_of(own), goal.frame), share, _in_graph(goal)
+    )
 
 
 def _listing(
@@ -88,12 +97,16 @@ def gather(goal: Goal) -> Iterator[Proposal]:
         for axes in map(frame.axes, goal.conjuncts)
         if len(axes) > 1 and not goal.summed.isdisjoint(axes) and (goal.factors or len(axes) < len(goal.axes))
     ]
-    if not masks or not _may_list(goal):
+    if not masks or not (_may_list(goal) or _in_graph(goal)):
         return
     axes = min(masks, key=most)
     inner = _quantifiers(context, goal.factors)
     matmul = any(contracts(context, part) for part in inner)
     own, asks = goal.over(axes), goal.density is None and not goal.lists and (matmul or not inner)
+    if _in_graph(goal):  # only for long rows, which repay it at any density
+        if inner or goal.small or most(goal.axes) < ROW_CELLS * most(axes):
+            return
+        asks = False
     share = goal.density or (0.4 if asks else 0.25)
     if not matmul and _is_symmetric(goal, axes):
         yield _halved(goal, axes, own, share)
@@ -130,7 +143,7 @@ def _halved(goal: Goal, axes: Sequence[Axis], own: Sequence[Formula], share: flo
     def times() -> Op:
         return (build("!=", *child.columns).to(DTYPE) + 1).named("times")
 
-    child = goal.frame.where(("unordered", all_of(own)), axes, upper, share / 2)
+    child = goal.frame.where(("unordered", all_of(own)), axes, upper, share / 2, _in_graph(goal))
     return _listing(goal, Rule.SYMMETRY, "list once each unordered", child, SYMMETRY_CALLS, times=times)
 
 
