@@ -14,6 +14,7 @@ from nesy.planner.frames import Frame
 
 MATMUL_SPEEDUP = 32
 CRISP = 0.1  # a mask has no backward, and a byte a cell
+NUMBERS = 0.5  # terms have no backward either, but up to eight bytes a cell
 GATHERED, SEARCHED = 4, 30  # a cell that is read by its position, or by a search for its tuple
 ROWS_PER_MEMBER = 4  # a guess at a sparse relation's size
 BYTES_PER_CELL = 6  # a float32, and a share of the gradients and temporaries that live beside it
@@ -58,7 +59,9 @@ def work(context: Context, frame: Frame, nodes: Sequence[Node]) -> Work:
             plain = all(isinstance(term, Var | Constant) for term in node.arguments)
             sliced = plain and (len(axes) > 1 or axes[0].kind in ("sort", "slice"))
             per_cell = SEARCHED if not context.table_cells(node.symbol) else 1 if sliced else GATHERED
-        own += expected(axes) * per_cell * (CRISP if node.crisp else 1)
+        if node.crisp:
+            per_cell *= NUMBERS if isinstance(node, Term | Compare) else CRISP
+        own += expected(axes) * per_cell
     return Work(own, nested)
 
 

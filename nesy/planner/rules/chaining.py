@@ -6,7 +6,7 @@ from nesy.kernels.chain import Chain, links, span_of
 from nesy.logic.tree import Formula
 from nesy.normal.equations import Linear, congruence, linear
 from nesy.planner.axes import Axis, Value, expected, most, named, sizes
-from nesy.planner.costs import STEP_WEIGHT, Tensors, calls
+from nesy.planner.costs import CRISP, STEP_WEIGHT, Tensors, calls
 from nesy.planner.goals import Goal, Proposal
 from nesy.planner.lookups import shifted
 from nesy.planner.ops import call
@@ -62,13 +62,14 @@ def _chained(goal: Goal, conjunct: Formula, equation: Linear, steps: list[int]) 
 
     # One example's partial sums cannot be cut up, so too many of them lose to anything else.
     unwieldy = 1 + cells * STEP_WEIGHT / context.most_rows
+    effort = 1 if operands else CRISP  # a bare count is mostly looked up, and its total has built the chain
     return Proposal(
         Rule.CHAIN,
         f"partial sums over {named(own)} for {context.shown(conjunct)}",
         work_with(
             goal,
             operands,
-            STEP_WEIGHT * expected(batch) * cells * unwieldy + calls(context, 24 + 4 * len(steps)),
+            effort * (STEP_WEIGHT * expected(batch) * cells * unwieldy + calls(context, 24 + 4 * len(steps))),
         ),
         combine,
         cells=most(batch) * cells,
