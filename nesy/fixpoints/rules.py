@@ -8,7 +8,7 @@ from nesy.fixpoints.clauses import Clause, Universal, atom_over, by_name
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import TRUE, Atom, Compare, Formula, Not, Var, fresh
 from nesy.normal.nodes import all_of
-from nesy.normal.support import support
+from nesy.normal.support import implied_guard
 
 Asked = Mapping[Symbol, Mapping[Var, Formula]]  # per def: what the members of some parameters are limited to
 
@@ -65,7 +65,7 @@ class _Bundle:
 
     @property
     def unguarded(self) -> bool:
-        return not self.helpers and all(support(piece) is TRUE for piece in self.pieces)
+        return not self.helpers and all(implied_guard(piece) is TRUE for piece in self.pieces)
 
     @property
     def only_excludes(self) -> bool:
@@ -113,7 +113,7 @@ class Rules:
     def _given(self, bundle: _Bundle, needed: frozenset[Var]) -> Atom:
         variables, kept = by_name(bundle.free), by_name(bundle.free & needed)
         limits = (self._limits[variable] for variable in variables if variable in self._limits)
-        implied = conjuncts_of(all_of(support(piece) for piece in bundle.pieces if not piece.crisp))
+        implied = conjuncts_of(all_of(implied_guard(piece) for piece in bundle.pieces if not piece.crisp))
         given = Given(variables, kept, tuple(bundle.pieces), (*limits, *implied, *bundle.helpers))
         return self.givens.setdefault(given, atom_over(f"given{len(self.givens) + 1}", kept))
 

@@ -85,6 +85,13 @@ class Tally:
         counts = (ours[:, None] + torch.arange(len(b), device=b.device)).flatten().clamp(max=self.width - 1)
         return self.ring.sum_groups(self.ring.times(a[:, None], b).flatten(0, 1), counts, width)
 
+    def _trimmed(self, totals: Tensor) -> Tensor:
+        """Without the counts that no row reaches, but for the next two, which may have derivatives."""
+        if totals.shape[-1] <= NARROW:
+            return totals
+        reached = (totals != self.ring.zero).flatten(0, -2).any(0).nonzero()
+        return totals[..., : 3 + (int(reached.max()) if len(reached) else 0)]
+
     def _finished(self, x: Tensor) -> Tensor:
         return self._padded(x, self.width).movedim(0, -1)
 
@@ -107,13 +114,13 @@ class Tally:
     def fold_groups(self, totals: Tensor, groups: Tensor, size: int) -> Tensor:
         """Each round joins neighbours within a group, and sets aside the groups that are down to one row."""
         groups, order = groups.sort()
-        x = totals.index_select(0, order).movedim(-1, 0)
+        x = self._trimmed(totals).index_select(0, order).movedim(-1, 0)
         result = self._nothing(x, size, *x.shape[2:])
         while True:
             ranks = torch.arange(len(groups), device=groups.device) - torch.searchsorted(groups, groups)
             last = torch.diff(groups, append=groups.new_full((1,), -1)) != 0
             done = (last & (ranks == 0)).nonzero()[:, 0]
-            result = result.index_copy(1, groups[done], x.index_select(1, done))
+            result = self._padded(result, len(x)).index_copy(1, groups[done], x.index_select(1, done))
             if len(done) == len(groups):
                 return self._finished(result)
             first = ((ranks % 2 == 0) & ~(last & (ranks == 0))).nonzero()[:, 0]

@@ -35,7 +35,7 @@ from nesy.normal.nodes import (
     and_operands,
     any_of,
 )
-from nesy.normal.support import support
+from nesy.normal.support import implied_guard
 from nesy.semantics import Aggregator, Law, Maximum, Semantics
 
 DUAL: dict[str, Literal["forall", "exists"]] = {"forall": "exists", "exists": "forall"}
@@ -104,7 +104,7 @@ class Normalizer:
             case Decided():
                 return formula.map(self.positive)
             case LearnedCount(operator, variables, guard, body, bound):
-                conjuncts = self.conjuncts(guard, support(body) if self.crisp_selects else TRUE)
+                conjuncts = self.conjuncts(guard, implied_guard(body) if self.crisp_selects else TRUE)
                 return self._tallied(operator, variables, conjuncts, self.positive(body), bound)
         return formula
 

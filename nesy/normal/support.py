@@ -2,11 +2,25 @@
 
 from functools import cache
 
-from nesy.logic.tree import TRUE, And, Constant, Formula, If, Not, Or, Quantifier, Term, Total, type_of
+from nesy.logic.tree import (
+    TRUE,
+    And,
+    Arithmetic,
+    Constant,
+    Formula,
+    If,
+    Node,
+    Not,
+    Or,
+    Quantifier,
+    Term,
+    Total,
+    type_of,
+)
 from nesy.normal.nodes import all_of, any_of
 
 
-def support(formula: Formula) -> Formula:
+def implied_guard(formula: Formula) -> Formula:
     """A crisp formula outside which this one is false under a t-norm; `TRUE` if none is evident."""
 
     @cache
@@ -26,15 +40,21 @@ def support(formula: Formula) -> Formula:
 
 
 def summands(total: Total) -> tuple[tuple[Formula, ...], Formula | Term]:
-    """Its guards and its body. Σ if(g, t, 0)  =  Σ t where g."""
+    """Its guards and its body. Σ if(g, t, 0)  =  Σ t where g, also for a factor of a product."""
     guards, body = [total.guard], total.body
-    while isinstance(body, If):
-        match body.then, body.otherwise:
-            case (term, Constant(0)) if type_of(term) is body.type:
-                guards.append(body.condition)
-            case (Constant(0), term) if type_of(term) is body.type:
-                guards.append(Not(body.condition))
-            case _:
-                break
-        body = term
+    while isinstance(body, If) and (found := _unless_zero(body)) and type_of(found[1]) is type_of(body):
+        guards.append(found[0])
+        body = found[1]
+    if isinstance(body, Arithmetic) and set(body.operators) == {"*"}:
+        guards += [found[0] for found in map(_unless_zero, body.operands) if found]
     return tuple(guards), body
+
+
+def _unless_zero(node: Node) -> tuple[Formula, Term] | None:
+    """Where an `if` takes the branch that is not 0, and that branch."""
+    match node:
+        case If(condition, term, Constant(0)):
+            return condition, term
+        case If(condition, Constant(0), term):
+            return Not(condition), term
+    return None

@@ -7,6 +7,7 @@ from nesy.logic.printing import show
 from nesy.logic.tree import And, Formula, Or, Var, fresh, substitute
 from nesy.normal.nodes import Aggregate, Aggregation, all_of, and_operands, any_of
 from nesy.normal.normalizer import Normalizer
+from nesy.normal.support import implied_guard
 from nesy.planner.plan import Rule, Step
 from nesy.semantics import Maximum
 
@@ -86,13 +87,14 @@ def support(node: Aggregate, normalizer: Normalizer) -> Aggregate | None:
     """Σ lift(r ∧ b)  =  Σ over r of lift(b), where lift(false) adds nothing; or dually with ∨ and true."""
     neutral = normalizer.aggregators[node.aggregation.kind].neutral
     body = node.body
-    if body.crisp or not isinstance(body, And | Or) or neutral is not isinstance(body, Or):
+    if body.crisp or neutral is None:
         return None
-    crisp = [operand for operand in body.operands if operand.crisp]
-    if not crisp:
+    operands = body.operands if isinstance(body, Or if neutral else And) else (body,)
+    crisp = [operand for operand in operands if operand.crisp]
+    fuzzy = (any_of if neutral else all_of)(operand for operand in operands if not operand.crisp)
+    needed = normalizer.conjuncts_against(crisp) if neutral else (*crisp, *and_operands(implied_guard(fuzzy)))
+    if not needed:
         return None
-    fuzzy = (any_of if neutral else all_of)(operand for operand in body.operands if not operand.crisp)
-    needed = normalizer.conjuncts_against(crisp) if neutral else tuple(crisp)
     return Aggregate(node.aggregation, node.variables, node.conjuncts, node.support + needed, fuzzy)
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import nesy
+from nesy.kernels.tally import Tally
 from tests.planner.test_large_work import LargestTensor, logits
 
 
@@ -111,14 +112,32 @@ def test_a_count_with_a_large_bound_never_holds_all_pairs_of_counts(semantics):
     [
         ("sum(y in A: if(r(x, y), p(y), 0))", 0.5),
         ("sum(y in A: if(not r(x, y), 0, p(y)))", 0.5),
+        ("sum(y in A: if(r(x, y), 1, 0) * p(y))", 0.5),
+        ("exists[p = 1] y in A: r(x, y) and p(y) or r(y, x) and p(y)", 1 / 4000),
         ("mean(y in A: if(r(x, y), 1, 0))", 1 / 4000),
         ("count(y in A: r(x, y) and p(y) or r(y, x) and p(y)) == 2", 0.25),
     ],
 )
-def test_a_total_joins_a_relation_that_its_body_implies(body, expected):
+def test_a_relation_that_a_body_implies_is_joined(body, expected):
     kb, members = nesy.parse(f"sort A rel r(A, A) pred p(A) def near(x: A) = {body}"), torch.arange(4000)
     ring = nesy.tuples(torch.stack([members, members.roll(1)], 1))
     with LargestTensor() as largest:
         found = kb.compile().query("near", r=ring, p=torch.full(members.shape, 0.5))
     torch.testing.assert_close(found, torch.full(members.shape, expected))
     assert largest.cells < 20 * len(members)
+
+
+@pytest.mark.parametrize("semantics", ["product", "log"])
+def test_a_quota_for_each_group_is_binomial_and_starts_from_narrow_counts(semantics, monkeypatch):
+    kb = nesy.parse(
+        "sort A sort G func g(A): G pred p(A) def few(c: G) = count(x in A where g(x) == c: p(x)) <= 99"
+    )
+    sizes, cells, convolved = torch.tensor([1, 0, *range(190, 210)]), [], Tally._convolved
+    monkeypatch.setattr(
+        Tally, "_convolved", lambda t, a, b: cells.append(len(a) * b.numel()) or convolved(t, a, b)
+    )
+    groups = torch.repeat_interleave(sizes)
+    found = kb.compile(semantics).query("few", G=len(sizes), g=groups, p=torch.full(groups.shape, 0.5))
+    expected = [sum(math.comb(n, k) for k in range(100)) / 2**n for n in sizes.tolist()]
+    torch.testing.assert_close(found, torch.tensor(expected), rtol=1e-4, atol=0)
+    assert sum(cells) < 1000 * len(groups)
