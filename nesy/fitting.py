@@ -17,6 +17,7 @@ from nesy.semantics import Semantics
 
 CELL_LIMIT = 10**8
 LEARNING_RATE = 0.1
+BETAS = (0.9, 0.9)  # a longer memory of the first, large gradients would stall the steps that break a tie
 START_SPREAD = 0.1  # of the logits: truths start near 0.5, but apart, or symmetric axioms could not move them
 LOSS_ROUNDING = 1e-6
 LEAST_MOVE = 1e-3  # of a logit; a single step of Adam is far longer
@@ -45,7 +46,7 @@ class Fit:
             self.logits[pred.name] = (START_SPREAD * noise).requires_grad_()
         self._starts = {name: logits.detach().clone() for name, logits in self.logits.items()}
         # The loss is a mean over tuples, so in a large table each gradient is far below Adam's usual epsilon.
-        self.optimizer = torch.optim.Adam(self.logits.values(), LEARNING_RATE, betas=(0.9, 0.99), eps=1e-15)
+        self.optimizer = torch.optim.Adam(self.logits.values(), LEARNING_RATE, betas=BETAS, eps=1e-15)
         self.schedule = torch.optim.lr_scheduler.CosineAnnealingLR(self.optimizer, steps)
 
     def evaluate(self) -> Result:

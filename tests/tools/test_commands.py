@@ -154,6 +154,15 @@ def test_fit_draws_by_its_seed_and_eval_takes_every_tuple(nesy):
     assert [report["axioms"]["a"]["admitted"] for report in reports] == [2, 9]
 
 
+@pytest.mark.parametrize("semantics", ["product", "log"])
+def test_fit_makes_exactly_one_of_twenty_true(nesy, semantics):
+    axiom = "forall x in A: count(y in B: p(x, y)) == 1"
+    Path("one.kb").write_text(f"sort A = 1..5  sort B = 1..20  pred p(A, B)  axiom a: {axiom}")
+    output = nesy("fit", "one.kb", "--semantics", semantics, "--json")[1]
+    rows = json.loads(output.split("\n")[0])["tables"]["p"]
+    assert [sum(truth > 0.5 for truth in row) for row in rows] == [1] * 5
+
+
 def test_fit_warns_of_a_table_that_can_only_rise(nesy):
     Path("one.kb").write_text("sort A = 0..1  sort C = {c, d}  pred p(A, C)  axiom a: forall x in A: p(x, c)")
     assert "warning: nothing pushes `p` down" in nesy("fit", "one.kb", "--steps", "1")[1]
