@@ -55,6 +55,8 @@ def _weights(source: Any) -> tuple[torch.dtype, torch.device] | None:
 
 
 def traced_call(theory: "Theory", groundings: Mapping[str, Any]) -> Result:
+    if torch._C._are_functorch_transforms_active():
+        return outside("it is called inside `torch.func`", theory._evaluate, groundings)
     entries, sources, values = [], [], []
     for name, given in {**theory.groundings.given(), **groundings}.items():
         wrapper, source = (given.wrapper, given.source) if isinstance(given, Grounding) else (None, given)

@@ -63,8 +63,9 @@ class Recipe:
         self._theory, self.entries, self._casts = ref(theory), entries, casts
         self.compiled, self._options = theory._sampled(), theory._options
         self.settings = Settings(theory.semantics)
-        first = sum(not entry.is_callable for entry in entries)
-        self._tensors = slice(first, first + len(self.settings.tensors))
+        names = [entry.name for entry in entries if not entry.is_callable]
+        self.params = {at for at, name in enumerate(names) if name in self.compiled.declarations.params}
+        self._tensors = slice(len(names), len(names) + len(self.settings.tensors))
         self.key = key_for(self)
         self.has_plan = not isinstance(theory.semantics, Probability)  # whose circuits depend on the data
         self.outlooks: dict[Any, Any] = {}  # by the shapes and types of the values
@@ -78,9 +79,9 @@ class Recipe:
             given[entry.name] = Grounding(entry.wrapper, source) if entry.wrapper else source
         declarations = self.compiled.declarations
         changing = {
-            name: given.pop(name).reshape(()).double()
+            name: given.pop(name).reshape(()).to(torch.float64 if isinstance(default, float) else torch.int64)
             for name, default in declarations.params.items()
-            if traced() and isinstance(default, float) and _is_number(given.get(name))
+            if traced() and self._stays_a_tensor(given.get(name), default)
         }
         call = Call(self.compiled, given, self.semantics(values), self._options)
         call.inputs.params |= changing
@@ -95,10 +96,11 @@ class Recipe:
         assert theory is not None
         return theory._result(call)
 
-
-def _is_number(given: Any) -> bool:
-    """Whether it is a tensor that a param accepts."""
-    return isinstance(given, Tensor) and given.numel() == 1 and not given.requires_grad
+    def _stays_a_tensor(self, param: Any, default: float) -> bool:
+        """Otherwise the plan has to read it. Arithmetic on an `Int` is Python's, which a tensor's is not."""
+        if not isinstance(param, Tensor) or param.numel() != 1 or param.requires_grad:
+            return False
+        return isinstance(default, float) or not (param.is_floating_point() or self.compiled.job.computes)
 
 
 def values_of(result: Result) -> Tensor:

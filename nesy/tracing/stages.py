@@ -34,7 +34,7 @@ def advance(key: str, *given: Value) -> tuple[Tensor, ...]:
     values and the truths. For n they are the arguments on which the callable of the nth entry has to run."""
     recipe = find(key)
     device = next((x.device for x in given if isinstance(x, Tensor) and not x.is_cpu), torch.device("cpu"))
-    values = [_fixed(x, device) for x in given]
+    values = [_fixed(x, at in recipe.params, device) for at, x in enumerate(given)]
     with Waiting.TRACED.followed(), Constants(), own_sizes():
         outlook = _outlook(recipe, values)
         try:
@@ -49,13 +49,14 @@ def advance(key: str, *given: Value) -> tuple[Tensor, ...]:
         return torch.empty(0), loss, semantics.sat(loss), by_axiom, semantics.truth(by_axiom).clone()
 
 
-def _fixed(value: Value, device: torch.device) -> Value:
-    """A plan is made for its sizes. A float that has changed becomes a tensor, and may change again."""
+def _fixed(value: Value, is_param: bool, device: torch.device) -> Value:
+    """A plan is made for its sizes. A param that has changed becomes a tensor, and may change again."""
     if isinstance(value, Tensor):
         fixed = all(isinstance(size, int) for size in value.shape)
         return value if fixed else value.expand([int(size) for size in value.shape])
-    if isinstance(value, torch.SymFloat):
-        return torch.ones((), dtype=torch.float64, device=device) * value
+    if isinstance(value, torch.SymFloat) or (is_param and isinstance(value, torch.SymInt)):
+        dtype = torch.float64 if isinstance(value, torch.SymFloat) else torch.int64
+        return torch.ones((), dtype=dtype, device=device) * value
     return int(value) if isinstance(value, torch.SymInt) else value
 
 
@@ -64,7 +65,8 @@ def _outlook(recipe: Recipe, values: Sequence[Value]) -> Outlook:
     kinds = [(x.shape, x.dtype, x.device, x.requires_grad) if isinstance(x, Tensor) else x for x in values]
     key = repr(kinds), torch.is_grad_enabled()
     if key not in recipe.outlooks:
-        with untraced(), Waiting.TRACED.followed(), FakeTensorMode(shape_env=ShapeEnv()):
+        sizes = ShapeEnv(allow_scalar_outputs=False, allow_dynamic_output_shape_ops=False)
+        with untraced(), Waiting.TRACED.followed(), FakeTensorMode(shape_env=sizes):
             fakes = [
                 torch.empty(x[0], dtype=x[1], device=x[2]).requires_grad_(x[3]) if isinstance(x, tuple) else x
                 for x in kinds

@@ -158,6 +158,20 @@ def test_params_may_change_at_every_step(graphs):
         compiled(logits(6), 0.3, -1.0)
 
 
+@pytest.mark.parametrize(("bound", "traced"), [("k", True), ("k * 0.1", False)])
+def test_an_int_param_may_change_too(bound, traced, graphs):
+    text = f"sort X param k = 1 func f(X): Int pred p(X) axiom a: forall x in X where f(x) >= {bound}: p(x)"
+    theory = nesy.parse(text).compile().bind(f=torch.arange(40))
+
+    def step(scores, k):
+        return theory(p=nesy.sigmoid(scores), k=k).loss
+
+    compiled = graphs.compile(step)
+    for k in (2, 3, 10, 30):
+        assert_same(step, compiled, logits(40), k)
+    assert (len(graphs.found), graphs.traced) == (2, traced)
+
+
 def test_a_new_p_is_not_missed_and_a_learned_one_needs_no_new_graph(graphs):
     theory, given = KB.compile(only="labelled").bind(label=torch.arange(6) % 3), logits(6, 3)
 
@@ -258,6 +272,12 @@ def test_what_cannot_be_one_graph_breaks_it_and_says_why(reason, graphs):
     torch.compiler.reset()
     scale = logits()
     assert_same(step, graphs.compile(step, fullgraph=False), scale, leaves=[scale, HIDDEN])
+
+
+def test_a_transformed_call_runs_between_graphs(graphs):
+    theory, scores = KB.compile(only="labelled").bind(label=torch.arange(6) % 3), torch.randn(2, 6, 3)
+    slopes = torch.vmap(torch.func.grad(lambda scores: theory(kind=nesy.softmax(scores)).loss))
+    assert_close(graphs.compile(slopes, fullgraph=False)(scores), slopes(scores))
 
 
 def test_a_result_that_leaves_the_graph_reports_or_refuses(graphs):
