@@ -168,15 +168,17 @@ class Maximum(Aggregator):
         dtype = next(f.dtype for f in factors if f.is_floating_point())
 
         def times(a: Tensor, b: Tensor) -> Tensor:
-            """A mask is −1 or 2, so that it ties with no truth and takes none of its gradient."""
-            in_a, in_b = ((x >= 0) & (x < 2) for x in (a, b))
+            """A mask is −1 or ∞, so that it ties with no truth, and caps no shortfall of a logarithm."""
+            in_a, in_b = ((x >= 0) & (x < math.inf) for x in (a, b))
             both = self.conjunction(torch.where(in_a, a, 0.5), torch.where(in_b, b, 0.5))
             return torch.where(in_a & in_b, both, torch.minimum(a, b))
 
         # Only a plain contraction of truths excludes no tuple.
         if not isinstance(summation, Contraction) or any(f.dtype == torch.bool for f in factors):
-            truths = [f.to(dtype) * 3 - 1 if f.dtype == torch.bool else f for f in factors]
-            return summation(Ring(-1.0, 2.0, times, folds.largest, folds.largest_groups), truths)
+            truths = [
+                torch.where(f, math.inf, -1.0).to(dtype) if f.dtype == torch.bool else f for f in factors
+            ]
+            return summation(Ring(-1.0, math.inf, times, folds.largest, folds.largest_groups), truths)
         return summation(Ring(0.0, 1.0, self.conjunction, folds.largest, folds.largest_groups), factors)
 
     def fold(self, totals: Tensor, dims: Dims) -> Tensor:

@@ -60,3 +60,10 @@ def test_a_report_refuses_data_that_was_overwritten_after_the_call():
     table.zero_()
     with pytest.raises(nesy.GroundingError, match="`smokes` was changed in place"):
         result.report()
+
+
+def test_under_log_a_worst_tuple_behind_a_guard_has_its_own_small_truth():
+    theory = nesy.parse("sort A  pred p(A)  axiom a: forall x, y in A where x < y: p(x)").compile("log")
+    truths = torch.full((500,), 0.05).index_fill(0, torch.tensor(7), 0.001)
+    (worst,) = theory(p=truths).report(worst=1).axioms["a"].worst
+    assert worst.members["x"] == 7 and worst.truth == pytest.approx(0.001, rel=1e-4)
