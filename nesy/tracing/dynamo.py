@@ -1,7 +1,7 @@
 """The only code of ours that Dynamo traces. Importing it loads the compiler, so that is left until then."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,14 +11,12 @@ from torch import Tensor, nn
 from nesy.result import Result
 from nesy.runtime.groundings import Grounding
 from nesy.tracing import stages
+from nesy.tracing.caller import Caller
 from nesy.tracing.keys import find
 from nesy.tracing.obstacles import obstacle
 from nesy.tracing.recipe import Entry, Recipe
 from nesy.tracing.result import TracedResult
 from nesy.tracing.settings import at
-
-if TYPE_CHECKING:
-    from nesy.theory import Theory
 
 advance = torch.compiler.allow_in_graph(stages.advance)
 
@@ -54,7 +52,7 @@ def _weights(source: Any) -> tuple[torch.dtype, torch.device] | None:
     return None
 
 
-def traced_call(theory: "Theory", groundings: Mapping[str, Any]) -> Result:
+def traced_call(theory: Caller, groundings: Mapping[str, Any]) -> Result:
     if torch._C._are_functorch_transforms_active():
         return outside("it is called inside `torch.func`", theory._evaluate, groundings)
     entries, sources, values = [], [], []

@@ -5,7 +5,7 @@ known by then, and stop the call at the first that is not.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 from weakref import ref
 
 import torch
@@ -17,11 +17,9 @@ from nesy.runtime.call import Call
 from nesy.runtime.groundings import Grounding, Wrapper
 from nesy.runtime.slices import Slices
 from nesy.semantics import Probability, Semantics
+from nesy.tracing.caller import Caller
 from nesy.tracing.keys import key_for
 from nesy.tracing.settings import Settings
-
-if TYPE_CHECKING:
-    from nesy.theory import Theory
 
 Value = Tensor | float
 
@@ -59,15 +57,15 @@ class _StandIn(nn.Module):
 class Recipe:
     """Its values are those of the entries, then the semantics' tensors, then the networks' outputs."""
 
-    def __init__(self, theory: "Theory", entries: Sequence[Entry], casts: dict[str, torch.dtype]) -> None:
+    def __init__(self, theory: Caller, entries: Sequence[Entry], casts: dict[str, torch.dtype]) -> None:
         self._theory, self.entries, self._casts = ref(theory), entries, casts
         self.compiled, self._options = theory._sampled(), theory._options
-        self.settings = Settings(theory.semantics)
+        self.settings = Settings(theory._semantics)
         names = [entry.name for entry in entries if not entry.is_callable]
         self.params = {at for at, name in enumerate(names) if name in self.compiled.declarations.params}
         self._tensors = slice(len(names), len(names) + len(self.settings.tensors))
         self.key = key_for(self)
-        self.has_plan = not isinstance(theory.semantics, Probability)  # whose circuits depend on the data
+        self.has_plan = not isinstance(theory._semantics, Probability)  # whose circuits depend on the data
         self.outlooks: dict[Any, Any] = {}  # by the shapes and types of the values
 
     def call(self, values: Sequence[Value]) -> Call:

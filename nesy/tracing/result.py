@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,11 +11,9 @@ from torch.utils._pytree import register_pytree_node
 from nesy.errors import GroundingError
 from nesy.result import Result
 from nesy.runtime.revisiting import REMEDY
+from nesy.tracing.caller import Caller
 from nesy.tracing.keys import find
 from nesy.tracing.recipe import Value, Wanted, values_of
-
-if TYPE_CHECKING:
-    from nesy.theory import Theory
 
 FUSED_ROUNDING = 1e-4  # by which a compiled value may differ from that of the call made again
 
@@ -26,7 +24,7 @@ class TracedResult(Result):
 
     def __init__(
         self,
-        theory: "Theory",
+        theory: Caller,
         key: str,
         axioms: Sequence[str],
         given: Sequence[Value],
