@@ -95,6 +95,11 @@ class Posterior:
 
     def sample(self, generator: torch.Generator | None = None) -> Mapping[str, Tensor]:
         """As `best`, but drawn exactly from the conditional distribution."""
+        if not isinstance(generator, torch.Generator | None):
+            raise GroundingError(
+                f"`sample` takes a `torch.Generator`, not {type(generator).__name__}. "
+                "It draws one world, so call it again for another."
+            )
         with self._reading(*self._preds.values()), torch.no_grad():
             return self._named(self._given.sample(list(self._preds), generator))
 

@@ -151,11 +151,12 @@ class Compiled:
                 raise wrong(symbol, infinite)
             return whole_table(symbol), ()
         known = [*self.declarations.definitions, *self.declarations.symbols]
-        hint = (
-            "An axiom's truth is in `result.truth`."
-            if name in self.declarations.axioms
-            else did_you_mean(name, known)
-        )
+        if name in self.declarations.axioms:
+            hint = "An axiom's truth is in `result.truth`."
+        elif (head := name.partition("(")[0].strip()) != name and head in known:
+            hint = f"Query `{head}`, which gives a table over all its arguments."
+        else:
+            hint = did_you_mean(name, known)
         raise GroundingError(f"`{name}` is no def, pred, func or rel of this knowledge base. {hint}".strip())
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Compiled":
