@@ -6,6 +6,7 @@ python -m experiments.benchmark.probability --data FOLDER
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,8 +16,9 @@ from torch import Tensor
 
 import nesy
 from experiments.benchmark import page, probability_peers, probability_tagging
+from experiments.benchmark.probability_deepproblog import addition_loss
 from experiments.benchmark.probability_shapes import shapes
-from experiments.benchmark.probability_tasks import BATCH, Task, tasks
+from experiments.benchmark.probability_tasks import BATCH, Task, addition, tasks
 
 DOCS = Path(__file__).parents[2] / "docs"
 ROUNDS, ROUND_SECONDS = 5, 0.08
@@ -76,7 +78,7 @@ def beside(theirs: float, ours: float) -> str:
 
 
 def against_klay(task: Task) -> str:
-    """KLay gets the fastest of its semirings and float types that gives the same loss and gradient."""
+    """KLay runs in logarithms, its default, and in each float type that gives the same loss and gradient."""
     ours, logits, first = started(task)
     assert task.sdd is not None
     task.literals(logits)  # to be at the same batch
@@ -85,16 +87,36 @@ def against_klay(task: Task) -> str:
         for name, loss in probability_peers.losses(task.sdd()).items()
     }
     right = {name: step for name, step in steps.items() if agree(ours(), step())}
-    if not right:
+    if "logarithms" not in right:
         raise AssertionError(f"{task.name}: nesy gives {ours()[0]}, KLay {steps['logarithms']()[0]}")
     times = medians({"nesy": ours, **right})
     own, fastest = times["nesy"], min(right, key=times.__getitem__)
-    return row(task.name, f"{own:.2f}", beside(times[fastest], own), fastest, f"{first:.2f}")
+    return row(
+        task.name, f"{own:.2f}", beside(times["logarithms"], own), beside(times[fastest], own), f"{first:.2f}"
+    )
 
 
 def klay_table(data: Path | None, only: str) -> Iterator[str]:
-    yield "| Work | nesy, ms | KLay, ms | KLay's arithmetic | nesy's first call, s |\n|---|--:|--:|---|--:|"
+    yield "| Work | nesy, ms | KLay, ms | KLay at its fastest, ms | First call, s |\n|---|--:|--:|--:|--:|"
     yield from (against_klay(task) for task in tasks(data) if only in task.name)
+
+
+def deepproblog_table(only: str) -> Iterator[str]:
+    yield "| Work | nesy, ms | DeepProbLog, ms | DeepProbLog's first call, s |\n|---|--:|--:|--:|"
+    if only in "DeepProbLog":
+        task = addition(2)
+        task = replace(task, data=task.fresh(), fresh=dict)
+        ours, logits, _ = started(task)
+        theirs = with_gradient(addition_loss(logits, task.data["total"]), logits)
+        first = seconds(theirs)
+        if not agree(ours(), theirs()):
+            raise AssertionError(f"nesy gives {ours()[0]}, DeepProbLog {theirs()[0]}")
+        yield row(
+            task.name,
+            f"{medians({'nesy': ours})['nesy']:.2f}",
+            f"{1e3 * seconds(theirs):,.0f}",
+            f"{first:.0f}",
+        )
 
 
 def shapes_table(only: str) -> Iterator[str]:
@@ -127,7 +149,12 @@ def main(
 ) -> None:
     torch.set_num_threads(1)
     started(Task("", "sort X pred on(X) axiom a: forall x in X: on(x) <-> on(x)", ()))  # loads the libraries
-    tables = {"klay": klay_table(data, only), "tagging": tagging_table(only), "shapes": shapes_table(only)}
+    tables = {
+        "klay": klay_table(data, only),
+        "deepproblog": deepproblog_table(only),
+        "tagging": tagging_table(only),
+        "shapes": shapes_table(only),
+    }
     for section, table in tables.items():
         lines = []
         for line in table:

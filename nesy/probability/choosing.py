@@ -9,6 +9,7 @@ from nesy.probability.carries import equation_of
 from nesy.probability.source import Source
 
 MOST_COUNTED = 256  # tuples
+MOST_PLANNED = 5  # variables of a sum
 MOST_CARRIED = 8192  # pairs of a partial sum and a member
 
 Rule = Callable[[Source], bool]
@@ -31,6 +32,6 @@ def circuit_is_quicker(formula: Formula, examples: tuple[Var, ...]) -> Rule:
             chain = links(tuple(scales.values()), sizes, False, 0) if all(sizes) else ()
             return not source.fractional and sum(link.width * link.size for link in chain) <= MOST_CARRIED
 
-        if len(scales) > 2 and examples:
+        if len(scales) > MOST_PLANNED and examples:
             return is_short
     return lambda _: False

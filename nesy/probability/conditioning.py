@@ -8,13 +8,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from nesy.circuits.limits import Budget
+from nesy.circuits.limits import Budget, Exhausted
 from nesy.circuits.shapes import Shape
 from nesy.circuits.worlds import World
 from nesy.kernels.basics import widest
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import TRUE, And, Formula, Var, substitute
-from nesy.probability.conflicts import contradiction
+from nesy.probability.conflicts import contradiction, require_worlds
 from nesy.probability.evidence import Clause, Group, conjunction, groups_of, separators
 from nesy.probability.grounder import Grounder
 from nesy.probability.grounding import Parts, concrete_pieces
@@ -66,7 +66,11 @@ class Conditioning:
     @contextmanager
     def _limited(self, groups: Sequence[Group], refusal: str = COUNTING) -> Iterator[Budget]:
         with refusing(self.source, self.source.once((_label, *groups), lambda: _label(groups)), refusal):
-            yield self.source.budget()
+            try:
+                yield self.source.budget()
+            except Exhausted:
+                require_worlds(self.source, groups)
+                raise
 
     def _chances(self) -> Chances:
         return Chances(self.source, self.source.dtype)

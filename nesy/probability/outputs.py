@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from nesy.circuits.limits import Budget
-from nesy.logic.tree import TRUE, Formula, Node, Quantifier, Var
+from nesy.logic.tree import TRUE, Formula, Var
+from nesy.probability.families import families_of
 from nesy.probability.leaves import Chances
 from nesy.probability.questions import Question, refusing
 from nesy.probability.source import Source
@@ -23,7 +24,9 @@ def evaluate(call: Call, job: Job) -> list[Tensor]:
 
     def run(_: object, dtype: torch.dtype) -> list[Tensor]:
         chances = _chances(call, dtype)
-        return [value_of(chances, output.node, output.label) for output in job.outputs]
+        if all(isinstance(output.node, Formula) for output in job.outputs):
+            return _axioms(chances, job)
+        return [_table(chances, output.node, output.label) for output in job.outputs]
 
     return evaluation.evaluate(call, job, run)
 
@@ -49,13 +52,6 @@ def _chances(call: Call, dtype: torch.dtype) -> Chances:
     return Chances(Source(call, dtype), dtype)
 
 
-def question_of(source: Source, axiom: Formula) -> Question:
-    """An axiom's first `forall` lists its examples. Any other axiom has one."""
-    if isinstance(axiom, Quantifier) and axiom.kind == "forall" and not axiom.crisp:
-        return source.made(Question, source.forms, axiom.variables, axiom.guard, axiom.body)
-    return source.made(Question, source.forms, (), TRUE, axiom)
-
-
 def logs_of(chances: Chances, question: Question, budget: Budget) -> Tensor:
     """[example]"""
     logs = chances.exactly(question.symbols, lambda chances: question.logs(chances, budget))
@@ -74,13 +70,26 @@ def table_of(chances: Chances, variables: tuple[Var, ...], formula: Formula, lab
     return logs.reshape([source.size(variable.sort) for variable in variables])
 
 
-def value_of(chances: Chances, node: Node, label: str) -> Tensor:
-    """Of an axiom, or of a node with `variables` whose `node` is to be tabulated."""
-    if isinstance(node, Formula):
-        with refusing(chances.source, label):
-            logs = logs_of(chances, question_of(chances.source, node), chances.source.budget())
-        return MeanOfLogs().total(logs, (0,)) / max(len(logs), 1)
-    table: Any = node
+def _axioms(chances: Chances, job: Job) -> list[Tensor]:
+    source = chances.source
+    values: dict[int, Tensor] = {}
+    formulas: list[Any] = [output.node for output in job.outputs]
+    for family in source.once(tuple(formulas), lambda: families_of(source.forms, formulas)):
+        source.add_funcs(family.members)
+        question = source.made(Question, source.forms, family.variables, family.guard, family.body)
+        with refusing(source, job.outputs[family.axioms[0]].label):
+            logs = logs_of(chances, question, source.budget())
+        examples = len(logs) // len(family.axioms)
+        if family.members:
+            means = MeanOfLogs().total(logs.reshape(len(family.axioms), examples), (1,)) / max(examples, 1)
+            values.update(zip(family.axioms, means.unbind(), strict=True))
+        else:
+            values[family.axioms[0]] = MeanOfLogs().total(logs, (0,)) / max(examples, 1)
+    return [values[at] for at in range(len(formulas))]
+
+
+def _table(chances: Chances, table: Any, label: str) -> Tensor:
+    """Of a query."""
     if isinstance(table.node, Formula) and not table.node.crisp:
         return table_of(chances, table.variables, table.node, label)
     chances.source.label = label

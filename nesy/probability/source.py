@@ -140,6 +140,10 @@ class Source:
             other.call.tables[twin] = Table(Form("sigmoid", old.form.keyed), cells)
         return other
 
+    def add_funcs(self, members: Mapping[Symbol, list[int]]) -> None:
+        for func, column in members.items():
+            self.call.tables[func] = Table(Form("values"), torch.tensor(column, device=self.device))
+
     def unknown(self, symbol: Symbol) -> Tensor | None:
         """The cells of a whole table that hold no truth."""
         faulty = self.call.tables[symbol].faulty

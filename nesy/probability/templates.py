@@ -15,6 +15,14 @@ from nesy.probability.listings import Listing
 from nesy.probability.source import Examples, Source
 
 
+class Thrown(NamedTuple):
+    """A coin at a cell of a table, or a die at a row."""
+
+    symbol: Symbol
+    die: bool
+    place: int
+
+
 class Block(NamedTuple):
     """The slots of one symbol that a shape reads in one way."""
 
@@ -58,43 +66,44 @@ class Template:
         return 2 if isinstance(key, Cell) else self.faces[key]
 
     def layout(self, source: Source, cells: dict[Symbol, list[int]], whole: bool) -> Layout:
-        """For examples whose slots coincide as these cells do. Unless dice must be `whole`, one of which
-        only one face is read is a coin."""
-        thrown: dict[
-            tuple[Symbol, int], tuple[Face, bool]
-        ] = {}  # per slot: its face, and whether it is first
-        sizes: dict[Hashable, int] = {}
-        for symbol, found in cells.items():
-            width = source.size(symbol.sorts[-1]) if source.is_die(symbol) else 0
-            named: dict[int, dict[int, int]] = defaultdict(dict)
-            firsts = {cell: slot for slot, cell in reversed(list(enumerate(found)))}
-            for cell in found if width else ():
-                named[cell // width].setdefault(cell, len(named[cell // width]))
-            for slot, cell in enumerate(found):
-                if width and (whole or len(named[cell // width]) > 1):
-                    face: Face = (symbol, True, cell // width), named[cell // width][cell]
-                else:
-                    face = (symbol, False, cell), 1
-                sizes[face[0]] = width if face[0][1] else 2  # type: ignore[index]
-                thrown[symbol, slot] = face, firsts[cell] == slot
+        """For examples whose slots coincide as these cells do."""
+        faces = {symbol: _faces_of(source, symbol, found, whole) for symbol, found in cells.items()}
+        slots: dict[Hashable, dict[int, int]] = defaultdict(dict)  # per coin or die, a slot of each face read
+        for found in faces.values():
+            for slot, (thrown, face) in enumerate(found):
+                slots[thrown].setdefault(face, slot)
 
-        def renamed(face: Face) -> Face:
-            key = self.keys[face[0]]  # type: ignore[call-overload]
-            return thrown[key.symbol, self._slot[face[0]]][0] if isinstance(key, Cell) else (key, face[1])  # type: ignore[index]
+        def renamed(face: Any) -> Face:
+            key = self.keys[face[0]]
+            return faces[key.symbol][self._slot[face[0]]] if isinstance(key, Cell) else (key, face[1])
 
-        old = self.ground
-        ground, variables = extract(
-            old.gates, old.bodies, old.root, renamed, lambda v: sizes.get(v) or self.faces[v]
-        )
-        named_slots = defaultdict(list)
-        for (_, slot), ((variable, face_number), first) in thrown.items():
-            if first:
-                named_slots[variable].append((slot, face_number))
-        return _laid_out(source, ground, variables, named_slots)
+        def size(variable: int | Thrown) -> int:
+            if isinstance(variable, int):
+                return self.faces[variable]
+            return source.size(variable.symbol.sorts[-1]) if variable.die else 2
+
+        ground, variables = extract(self.ground.gates, self.ground.bodies, self.ground.root, renamed, size)
+        return _laid_out(source, ground, variables, slots)
+
+
+def _faces_of(source: Source, symbol: Symbol, cells: Sequence[int], whole: bool) -> list[Face]:
+    """A die's faces are numbered as they are met. Unless `whole`, a die read at one face is a coin."""
+    if not source.is_die(symbol):
+        return [(Thrown(symbol, False, cell), 1) for cell in cells]
+    width = source.size(symbol.sorts[-1])
+    met: dict[int, dict[int, int]] = defaultdict(dict)
+    for cell in cells:
+        met[cell // width].setdefault(cell, len(met[cell // width]))
+    return [
+        (Thrown(symbol, True, cell // width), met[cell // width][cell])
+        if whole or len(met[cell // width]) > 1
+        else (Thrown(symbol, False, cell), 1)
+        for cell in cells
+    ]
 
 
 def _laid_out(
-    source: Source, ground: Ground, variables: Sequence[Any], slots: dict[Hashable, list[tuple[int, int]]]
+    source: Source, ground: Ground, variables: Sequence[Any], slots: dict[Hashable, dict[int, int]]
 ) -> Layout:
     groups: dict[tuple[Symbol, bool], list[int]] = defaultdict(list)
     inputs: list[int] = []
@@ -103,7 +112,8 @@ def _laid_out(
     blocks, start = [], 0
     rows: dict[int, Sequence[int]] = {}
     for (symbol, die), members in groups.items():
-        named = np.array([(slot, at, f) for at, n in enumerate(members) for slot, f in slots[variables[n]]]).T
+        read = (slots[variables[number]] for number in members)
+        named = np.array([(slot, at, face) for at, own in enumerate(read) for face, slot in own.items()]).T
         blocks.append(Block(symbol, named[0], *(named[1:] if die else (None, None))))
         width = ground.faces[members[0]]
         for at, number in enumerate(members):

@@ -14,9 +14,9 @@ from nesy.logic.printing import show
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import Apply, Atom, Formula, Node, Size, Truth
 from nesy.planner.situation import Form
+from nesy.probability.families import with_examples
 from nesy.probability.leaves import Chances
 from nesy.probability.operators import EXCLUSIVE
-from nesy.probability.outputs import question_of
 from nesy.probability.pieces import Piece
 from nesy.probability.questions import Part, Question, refusing
 from nesy.probability.source import Source
@@ -63,7 +63,7 @@ class _Explainer:
                 call.store(symbol, Table(Form("softmax" if self.source.is_die(symbol) else "sigmoid"), even))
 
     def plan(self, text: str, formula: Formula, label: str) -> TierPlan:
-        question = question_of(self.source, formula)
+        question = self.source.made(Question, self.source.forms, *with_examples(formula))
         names = ", ".join(variable.name for variable in question.variables)
         parts, circuits = question.parts(self.source), list[Circuit]()
         tiers = [

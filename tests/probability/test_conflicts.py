@@ -4,6 +4,8 @@ import pytest
 import torch
 
 import nesy
+from nesy.circuits import shapes
+from nesy.circuits.limits import Exhausted
 from nesy.probability import conflicts
 
 BIRDS = """
@@ -64,6 +66,15 @@ def test_a_crisp_axiom_names_one_tuple():
     text = "sort N  func f(N): Int  axiom injective: forall x, y in N where x < y: f(x) != f(y)"
     values = torch.arange(300).index_fill(0, torch.tensor(200), 7)
     assert message(text, f=values)[1:] == ["    `injective` at x = 7, y = 200"]
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_a_contradiction_is_found_where_counting_is_too_large(monkeypatch, part):
+    def too_large(*_, **__):
+        raise Exhausted("too much")
+
+    monkeypatch.setattr(shapes, "compile_circuit", too_large)
+    assert "    `penguins` at x = tux" in message(BIRDS, PARTS[part], **HALVES)
 
 
 def test_without_time_the_axioms_are_still_named(monkeypatch):

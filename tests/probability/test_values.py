@@ -166,3 +166,13 @@ def test_explain_names_the_tier_and_the_circuit():
     assert "lifted" in theory.explain()
     with pytest.raises(nesy.NesyError, match="no module to export"):
         theory.to_python()
+
+
+@pytest.mark.parametrize("wrap", [nesy.sigmoid, nesy.softmax])
+def test_axioms_that_differ_only_in_members_keep_their_own_values(wrap):
+    bodies = [f"on(x, {a}) {link} on(x, {b})" for a in range(4) for b in range(4) for link in ("->", "<->")]
+    axioms = (f"axiom a{at}: forall x in X where x != 1: {body}" for at, body in enumerate(bodies))
+    kb, logits = nesy.parse(START + " ".join(axioms)), torch.randn(5, 4, requires_grad=True)
+    together = kb.compile("probability")(on=wrap(logits)).value
+    apart = [kb.compile("probability", only=name)(on=wrap(logits)).value[name] for name in kb.axioms]
+    assert_same(torch.stack([together[name] for name in kb.axioms]), torch.stack(apart), logits)
