@@ -22,6 +22,7 @@ from experiments.benchmark.probability_tasks import BATCH, Task, addition, tasks
 
 DOCS = Path(__file__).parents[2] / "docs"
 ROUNDS, ROUND_SECONDS = 5, 0.08
+FEW = 4  # examples for DeepProbLog, which needs seconds and 100 MB to compile each
 
 Step = Callable[[], Tensor]
 
@@ -57,10 +58,10 @@ def agree(ours: tuple[Tensor, Tensor], theirs: tuple[Tensor, Tensor]) -> bool:
     return bool(close and (ours[1] - theirs[1]).abs().max() <= 1e-3 * ours[1].abs().max())
 
 
-def started(task: Task) -> tuple[Callable[[], tuple[Tensor, Tensor]], Tensor, float]:
+def started(task: Task, batch: int = BATCH) -> tuple[Callable[[], tuple[Tensor, Tensor]], Tensor, float]:
     """nesy's step, its logits, and the seconds from the text to the first gradient."""
     logits = (
-        2 * torch.randn(BATCH, *task.shape, generator=torch.Generator().manual_seed(0))
+        2 * torch.randn(batch, *task.shape, generator=torch.Generator().manual_seed(0))
     ).requires_grad_()
     start = time.process_time()
     theory = nesy.parse(task.kb).compile("probability")
@@ -105,8 +106,8 @@ def deepproblog_table(only: str) -> Iterator[str]:
     yield "| Work | nesy, ms | DeepProbLog, ms | DeepProbLog's first call, s |\n|---|--:|--:|--:|"
     if only in "DeepProbLog":
         task = addition(2)
-        task = replace(task, data=task.fresh(), fresh=dict)
-        ours, logits, _ = started(task)
+        task = replace(task, data={"total": task.fresh()["total"][:FEW]}, fresh=dict)
+        ours, logits, _ = started(task, FEW)
         theirs = with_gradient(addition_loss(logits, task.data["total"]), logits)
         first = seconds(theirs)
         if not agree(ours(), theirs()):

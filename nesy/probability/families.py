@@ -61,11 +61,11 @@ def families_of(forms: Forms, axioms: Sequence[Formula]) -> list[Family]:
         if len(found) < FEWEST or not found[0][1]:
             families += [Family([at], *with_examples(axioms[at]), {}) for at, _ in found]
             continue
-        axiom = Var("the axiom", Sort(f"axioms like number {found[0][0]}", range(len(found))))
+        which = Var("the axiom", Sort(f"axioms like number {found[0][0]}", range(len(found))))
         funcs = {
-            v: Symbol("func", f"{v.name} of {axiom.sort.name}", (axiom.sort,), v.sort) for v in found[0][1]
+            v: Symbol("func", f"{v.name} of {which.sort.name}", (which.sort,), v.sort) for v in found[0][1]
         }
-        body = substitute(shape, {variable: Apply(func, (axiom,)) for variable, func in funcs.items()})
+        body = substitute(shape, {variable: Apply(func, (which,)) for variable, func in funcs.items()})
         tables = {func: [members[variable] for _, members in found] for variable, func in funcs.items()}
-        families.append(Family([at for at, _ in found], (axiom, *variables), guard, body, tables))
+        families.append(Family([at for at, _ in found], (which, *variables), guard, body, tables))
     return families
