@@ -42,4 +42,9 @@ def addition_loss(logits: Tensor, totals: Tensor) -> Callable[[], Tensor]:
         return Query(Term("adds", *numbers, Constant(total)), given)
 
     queries = [query(*each) for each in enumerate(totals.tolist())]
-    return lambda: -torch.stack([next(iter(r.result.values())) for r in model.solve(queries)]).log().mean()
+
+    def loss() -> Tensor:
+        with warnings.catch_warnings(action="ignore"):  # it reads tensors that have gradients as floats
+            return -torch.stack([next(iter(r.result.values())) for r in model.solve(queries)]).log().mean()
+
+    return loss

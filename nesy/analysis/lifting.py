@@ -11,6 +11,7 @@ from typing import Any
 
 from nesy.analysis.draws import Draw
 from nesy.logic.groups import groups
+from nesy.logic.nameless import nameless
 from nesy.logic.printing import show
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import AnyNode, Apply, Atom, Node, Term, Var, fresh, substitute, type_of, walk
@@ -63,12 +64,13 @@ class Lifter:
 
         arguments = tuple(map(with_holes, node.arguments))
         use = Use(node.symbol, tuple(holes), arguments)
-        if use not in self._symbols:
+        key = replace(use, arguments=tuple(map(nameless, arguments)))
+        if key not in self._symbols:
             name = f"{node.symbol.name}[{', '.join(map(show, arguments))}]"
             name += "'" * sum(symbol.name.startswith(name) for symbol in self.uses)
-            self._symbols[use] = replace(node.symbol, name=name, arguments=tuple(h.sort for h in holes))
-            self.uses[self._symbols[use]] = use
-        return type(node)(self._symbols[use], tuple(members))
+            self._symbols[key] = replace(node.symbol, name=name, arguments=tuple(h.sort for h in holes))
+            self.uses[self._symbols[key]] = use
+        return type(node)(self._symbols[key], tuple(members))
 
     def original(self, symbol: Symbol) -> Symbol:
         return self.uses[symbol].original if symbol in self.uses else symbol

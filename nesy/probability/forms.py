@@ -5,6 +5,7 @@ from functools import cache
 
 from nesy.analysis.lifting import Lifter
 from nesy.logic.groups import groups
+from nesy.logic.nameless import nameless
 from nesy.logic.symbols import Sort, Symbol
 from nesy.logic.tree import (
     TRUE,
@@ -91,7 +92,7 @@ class Forms:
     def _coin(self, node: Atom | Soft) -> Atom:
         """A soft comparison, or a pred over numbers, has a coin for each tuple of its free variables,
         whatever their names are. A last argument that is a member stays, as it may choose a die's face."""
-        text = node
+        text = nameless(node)
         face: tuple[Term, ...] = ()
         if isinstance(node, Atom):
             original = self._lifter.original(node.symbol)

@@ -47,7 +47,8 @@ def _sides(encoding: str, given: Tensor, dtype: torch.dtype, dim: int) -> Tensor
 
 def _nudged(encoding: str, given: Tensor) -> Tensor:
     """Logits."""
-    values = given.to(widest(given))
+    values, most = given.to(widest(given), copy=True), torch.finfo(given.dtype).max / 1024
+    values.register_hook(lambda grad: None if grad is None else grad.clamp(-most, most))  # or it may overflow
     hair = torch.finfo(values.dtype).tiny ** 0.5
     if encoding == "truth":
         return torch.where(values == 0, values + hair, values).log() - (1 - values + hair).log()

@@ -138,7 +138,10 @@ def pieces(source: Source, found: Sequence[Instances]) -> list[Piece]:
     """Instances of one shape that read their symbols alike are joined."""
     groups: dict[tuple[object, ...], list[Instances]] = defaultdict(list)
     for each in found:
-        blocks = (*((block.symbol, block.dice is None) for block in each.layout.blocks), *map(len, each.cells))
+        blocks = (
+            *((block.symbol, block.dice is None) for block in each.layout.blocks),
+            *map(len, each.cells),
+        )
         groups[each.layout.shape, blocks, each.layout.order.tobytes()].append(each)
 
     def tensor(*arrays: np.ndarray) -> Tensor:

@@ -71,7 +71,7 @@ def holds(gates, bodies, root, worlds):
 def test_every_pass_agrees_with_enumeration(seed, monkeypatch):
     random = Random(seed)
     monkeypatch.setattr(compiling, "TABLE_ROWS", random.choice((1, 16, 1024)))
-    monkeypatch.setattr(compiling, "TREE_LIKE", random.choice((0, 16, math.inf)))
+    monkeypatch.setattr(compiling, "TREE_LIKE", random.choice((0, 16, 1e18)))
     monkeypatch.setattr(elimination, "SPARE_TERMS", random.choice((0, 60, 1000)))
     gates, bodies, root, faces = random_ground(random)
     ground, kept = extract(gates, bodies, root, lambda face: face, faces.__getitem__)

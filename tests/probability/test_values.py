@@ -176,3 +176,13 @@ def test_axioms_that_differ_only_in_members_keep_their_own_values(wrap):
     together = kb.compile("probability")(on=wrap(logits)).value
     apart = [kb.compile("probability", only=name)(on=wrap(logits)).value[name] for name in kb.axioms]
     assert_same(torch.stack([together[name] for name in kb.axioms]), torch.stack(apart), logits)
+
+
+def test_equal_texts_share_a_coin_whatever_their_variables_are_called():
+    theory = theory_of("""
+        sort X func g(X): Real pred high(Real)
+        def low(x: X) = soft(sum(y in X: g(y)) < g(x), 1)
+        def large(x: X) = high(sum(y in X where y != x: g(y)))
+        axiom same: forall x, y in X where x == y: (low(x) <-> low(y)) and (large(x) <-> large(y))
+    """)
+    assert theory(g=torch.randn(3), high=torch.sigmoid).loss == 0

@@ -18,7 +18,7 @@ PATCHES = {
         (compiling, "TABLE_ROWS", 1),
         (compiling, "planned", lambda *_: ([], math.inf)),
     ],
-    "a diagram per conjunct": [*GROUNDED, (compiling, "TABLE_ROWS", 1), (compiling, "TREE_LIKE", math.inf)],
+    "a diagram per conjunct": [*GROUNDED, (compiling, "TABLE_ROWS", 1), (compiling, "TREE_LIKE", 1e18)],
     "direct": [*GROUNDED, (compiling, "TABLE_ROWS", 1), (compiling, "FIRST_CAPACITY", 1)],
     "a circuit per case": [*GROUNDED, (shapes, "SHARE_WITH_INPUTS", -1)],
     "each example grounded": [*GROUNDED, (grounding.Grounding, "_symbolic", lambda *_: ())],
