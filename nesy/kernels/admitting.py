@@ -23,6 +23,8 @@ torch.library.register_fake("nesy::admitted", _without_values)
 
 def admitted(mask: Tensor) -> Tensor:
     """`mask.nonzero()`, which the compiler refuses under its default settings."""
+    if isinstance(cells := mask.numel(), int) and not cells:
+        return mask.new_zeros((0, mask.ndim), dtype=torch.int64)
     return torch.ops.nesy.admitted(mask)
 
 

@@ -83,7 +83,9 @@ def _tried(recipe: Recipe, values: Sequence[Value]) -> Outlook:
         prepare(call, job)
         outlook = Outlook(False, call.result_type(job), call.inputs.device)
         if recipe.has_plan:
-            checked_result(recipe, call, values)
+            loss, _ = checked_result(recipe, call, values)
+            if loss.requires_grad and call.on_cpu:
+                loss.backward()  # it too may need a size that depends on the data
     except Wanted:
         return Outlook(True)
     except Exception:
