@@ -71,3 +71,7 @@ class _Transformed(torch.autograd.Function):
         grads = context.function.backward(context, grad)
         grads = grads if isinstance(grads, tuple) else (grads,)
         return None, *(each for each, own in zip(grads, context.is_tensor, strict=True) if own)
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor) -> Tensor:
+        raise NotImplementedError("nesy has no forward mode. Use `jacrev`, and twice for a Hessian.")

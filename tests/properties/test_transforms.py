@@ -116,6 +116,19 @@ def test_what_cannot_be_transformed_is_refused(text, semantics, message):
         torch.func.grad(lambda p: theory(p=p).loss)(torch.rand(2))
 
 
+def test_forward_mode_is_refused_with_a_remedy():
+    theory = nesy.parse("sort A pred p(A) axiom a: exists x in A: p(x)").compile("log")
+
+    def loss(logits):
+        return theory(p=nesy.sigmoid(logits)).loss
+
+    logits = torch.randn(3)
+    with pytest.raises(NotImplementedError, match="twice for a Hessian"):
+        torch.func.hessian(loss)(logits)
+    hessian = torch.func.jacrev(torch.func.jacrev(loss))(logits)
+    assert_close(hessian, torch.autograd.functional.hessian(loss, logits))
+
+
 def test_vmap_maps_data_and_the_weights_of_a_bound_network():
     kb = nesy.parse(
         "sort X sort C func label(X): C pred kind(X, C) axiom a: forall x in X: kind(x, label(x))"
