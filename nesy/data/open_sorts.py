@@ -10,7 +10,7 @@ from nesy.errors import GroundingError
 from nesy.logic.symbols import Numeric, Sort
 
 NOTE_ROWS = 5
-TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+TOTAL = re.compile(r"((grand |sub)?totals?|averages?):?", re.IGNORECASE)
 
 
 def listed_members(sort: Sort, sheet: Sheet) -> Roster:

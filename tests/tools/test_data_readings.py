@@ -113,6 +113,7 @@ def test_only_the_rels_own_column_drops_a_fact(read, denial):
         ("", "Source: HR"),
         ("\n", "Exported today"),
         ("", "Total"),
+        ("", "Average"),
         ("", "* retired"),
     ],
 )
