@@ -1,30 +1,25 @@
-"""A call, as the probability tiers see it. Only this file knows the runtime and the planner."""
+"""A call, as the probability tiers see it: its sizes, its tables, and the planner to run on them."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from dataclasses import dataclass
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
-from nesy.analysis.lifting import Lifter
 from nesy.circuits.limits import SECONDS, Budget
-from nesy.circuits.shapes import Store
 from nesy.collector import collector_paused
 from nesy.kernels.joins import SparseTable, Tuples
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import Apply, Atom, Formula, Node, Param, Var, substitute, walk
-from nesy.normal.nodes import Output, Rows, Tabulated
+from nesy.logic.tree import Apply, Atom, Formula, Node, Var
+from nesy.normal.nodes import Rows, Tabulated
 from nesy.normal.normalizer import Normalizer
 from nesy.planner.situation import DEFAULT_MEMORY, Form
-from nesy.probability.forms import Forms
+from nesy.probability.lasting import lasting_of
 from nesy.probability.memos import Copy, Memo, Reading
 from nesy.probability.operators import EXCLUSIVE, INDEPENDENT, Independent
 from nesy.recursion import deep_recursion
-from nesy.runtime.batches import Batch
 from nesy.runtime.call import Call
 from nesy.runtime.tables import Table
 
@@ -48,48 +43,12 @@ class Examples:
         return Examples({variable: column[rows] for variable, column in self.columns.items()}, len(rows))
 
 
-class Lasting:
-    """What the calls of one theory share."""
-
-    def __init__(self, lifter: Lifter) -> None:
-        self.forms, self.store = Forms(lifter), Store()
-        self.batch = lru_cache(maxsize=1 << 12)(_batch)
-        self.column = cache(
-            lambda v, at: Symbol("func", f"{v.name} in {v.sort.name} {at}", (at.sort,), v.sort)
-        )
-        self.twin = cache(lambda symbol: replace(symbol, name=f"{symbol.name} nudged", table=None))
-        self.made: dict[Hashable, Any] = {}
-
-
-_LASTING: WeakKeyDictionary[Any, Lasting] = WeakKeyDictionary()
-
-
-@deep_recursion()
-def _batch(nodes: tuple[Node, ...], members: Any, twins: Any, label: str) -> tuple[Batch, set[str]]:
-    @cache
-    def twinned(node: Any) -> Any:
-        if node.crisp:
-            return node
-        return (
-            Atom(dict(twins).get(node.symbol, node.symbol), node.arguments)
-            if isinstance(node, Atom)
-            else node.map(twinned)
-        )
-
-    outputs = [
-        Output("value", n.map(lambda part: substitute(twinned(part), dict(members))), label) for n in nodes
-    ]
-    return Batch(outputs), {part.name for part in walk(*nodes) if isinstance(part, Param)}
-
-
 class Source:
     """Its tables must be ready. `label` names the work in a refusal."""
 
     def __init__(self, call: Call, dtype: torch.dtype) -> None:
         self.call, self.dtype, self.device, self.memory = call, dtype, call.inputs.device, call.memory
-        if call.shared not in _LASTING:
-            _LASTING[call.shared] = Lasting(call.shared.lifter)
-        self.lasting = _LASTING[call.shared]
+        self.lasting = lasting_of(call.shared)
         self.forms, self.label = self.lasting.forms, "a formula"
         self.twins: dict[Symbol, Symbol] = {}  # that stand for preds outside comparisons
         self._reading: Reading | None = None
