@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from nesy.kernels.waiting import cheap_to_read, transforming
+
 Dims = tuple[int, ...]
 Number = Tensor | float
 
@@ -18,6 +20,11 @@ def has_float64(device: torch.device) -> bool:
 def widest(like: Tensor) -> torch.dtype:
     """The most precise float type of a tensor's device."""
     return torch.float64 if like.is_cpu or has_float64(like.device) else torch.float32
+
+
+def as_numbers(mask: Tensor, dtype: torch.dtype) -> Tensor:
+    """A CPU converts bytes three times as fast as bools."""
+    return (mask.view(torch.uint8) if cheap_to_read(mask) and not transforming() else mask).to(dtype)
 
 
 def in_type(tensor: Tensor, dtype: torch.dtype) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import Dims, Number, has_float64, widest
+from nesy.kernels.basics import Dims, Number, as_numbers, has_float64, widest
 from nesy.kernels.folds import sum_groups
 from nesy.kernels.rings import SUMS, Summation
 from nesy.kernels.waiting import cheap_to_read
@@ -24,7 +24,7 @@ class Counting:
         exact = (
             torch.float32 if cheap_to_read(masks[0]) and summation.tuples(masks) < EXACT_IN_SINGLE else wide
         )
-        found = summation(SUMS, [mask.to(exact) for mask in masks])
+        found = summation(SUMS, [as_numbers(mask, exact) for mask in masks])
         return found.item() if not found.ndim and cheap_to_read(found) else found.to(wide)
 
     def fold(self, totals: Tensor, dims: Dims) -> Tensor:

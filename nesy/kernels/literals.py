@@ -9,11 +9,13 @@ from torch.nn.functional import logsigmoid
 
 from nesy.kernels.folds import log_sum_exp
 from nesy.kernels.functions import Function
+from nesy.kernels.fusing import one_minus_exp
 from nesy.kernels.waiting import cheap_to_read, transforming
 
 UNSURE = 0.99  # below this, 1 − a keeps five digits in float32
 MILD_LOGIT = 9.0  # and up to this, more than three
 FEW_LOGITS = 1 << 15
+FEW_LOGS = 1 << 11
 
 
 class _Log(Function):
@@ -72,6 +74,44 @@ def sigmoid(logits: Tensor) -> Tensor:
             if len(rows[0]) * logits.shape[-1] * 8 <= logits.numel() and not transforming():
                 return _MendedSigmoid.apply(logits, rows) if len(rows[0]) else logits.sigmoid()
     return _Sigmoid.apply(logits)
+
+
+class _BothSigmoids(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor) -> tuple[Tensor, Tensor]:
+        both = logits.sigmoid(), logits.neg().sigmoid_()
+        ctx.save_for_backward(*both)
+        return both
+
+    @staticmethod
+    def backward(ctx: Any, by_truth: Tensor, by_falsity: Tensor) -> Tensor:
+        truths, falsities = ctx.saved_tensors
+        return (by_truth - by_falsity).mul_(truths).mul_(falsities)
+
+
+def both_sigmoids(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Truths and falsities. Their product is the gradient of either, with all its digits."""
+    if transforming() or not logits.requires_grad:
+        return sigmoid(logits), sigmoid(-logits)
+    return _BothSigmoids.apply(logits)
+
+
+class _OneMinusExp(Function):
+    @staticmethod
+    def forward(ctx: Any, logs: Tensor) -> Tensor:
+        ctx.save_for_backward(logs)
+        return logs.mul(-0.5).tanh_().mul_(logs.exp().add_(1))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return ctx.saved_tensors[0].exp().mul(grad).neg_()
+
+
+def complement_of_logs(logs: Tensor) -> Tensor:
+    """1 − exp l. On a CPU, `expm1` takes several times as long as tanh(−l/2)·(1 + exp l)."""
+    return (
+        _OneMinusExp.apply(logs) if logs.numel() > FEW_LOGS and cheap_to_read(logs) else one_minus_exp(logs)
+    )
 
 
 class _Sigmoid(Function):

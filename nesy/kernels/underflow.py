@@ -11,7 +11,7 @@ from functools import partial, reduce
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import Number, in_type, widest
+from nesy.kernels.basics import Number, as_numbers, in_type, widest
 from nesy.kernels.chunks import in_chunks
 from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp, log_sum_exp_groups, scaled
 from nesy.kernels.indexing import pick
@@ -58,7 +58,7 @@ def norm_of_products(summation: Summation, factors: Sequence[Tensor], p: Number)
             break
         distinct = {id(factor): factor for factor in factors}
         lifted = {
-            key: f.to(dtype) if f.dtype == torch.bool else in_type(f, dtype) ** p
+            key: as_numbers(f, dtype) if f.dtype == torch.bool else in_type(f, dtype) ** p
             for key, f in distinct.items()
         }
         sums = summation(SUMS, [lifted[id(factor)] for factor in factors])

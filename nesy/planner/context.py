@@ -40,6 +40,7 @@ class Context:
         self.most_rows = most_rows(situation.memory)
         self.root = Frame()
         self.term_gradients = self.has_soft = False
+        self.both_signs: set[Atom | Symbol] = set()
         self.label = ""  # what is being planned, for refusals
         self.refusals: dict[Op, None] = {}
         self.steps: list[Step] = []  # those under the step that is being carried out

@@ -16,6 +16,7 @@ from nesy.planner.axes import Value, expected, most
 from nesy.planner.context import Context
 from nesy.planner.deriving import deriver
 from nesy.planner.frames import Frame
+from nesy.planner.lookups import in_both_signs
 from nesy.planner.ops import Op, build, new_graph
 from nesy.planner.placement import better_outside
 from nesy.planner.plan import Plan, Rule, Section, Step
@@ -38,6 +39,7 @@ def plan(
     )
     planner.has_soft = any(isinstance(part, Soft) for part in parts)
     planner.term_gradients = gives_terms or planner.has_soft
+    planner.both_signs = in_both_signs(parts)
     atoms = (part for part in parts if isinstance(part, Atom))
     places = {(a.symbol, at, t) for a in atoms for at, t in enumerate(a.arguments) if not t.free}
     planner.constants.update((symbol, at) for symbol, at, _ in places)

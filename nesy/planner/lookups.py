@@ -1,12 +1,13 @@
 """Reading tables: functions, relations, and predicates in either polarity and either space."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from nesy.kernels.basics import in_type
-from nesy.kernels.fusing import one_minus_exp
 from nesy.kernels.indexing import never_empty, pick, shrink
 from nesy.kernels.literals import (
+    both_sigmoids,
+    complement_of_logs,
     log,
     log_one_minus,
     log_one_minus_exp,
@@ -18,7 +19,7 @@ from nesy.kernels.literals import (
 )
 from nesy.kernels.numbers import at_least_single
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import Apply, Atom, Constant, Term, Var
+from nesy.logic.tree import Apply, Atom, Constant, Node, Not, Term, Var
 from nesy.normal.tables import Stack
 from nesy.planner.axes import Value, expected, most, ordered, pointwise
 from nesy.planner.context import Context
@@ -44,7 +45,7 @@ LITERALS: dict[str, tuple[Transform, ...]] = {
     ),
     "log_truth": (
         lambda x, _: x.exp(),
-        lambda x, _: call(one_minus_exp, x),
+        lambda x, _: call(complement_of_logs, x),
         lambda x, _: x,
         lambda x, given: call(log_one_minus_exp, x, given.dtype),
     ),
@@ -55,6 +56,10 @@ LITERALS: dict[str, tuple[Transform, ...]] = {
         lambda x, _: call(log_softmax_complement, x),
     ),
 }
+BOTH_SIGMOIDS: tuple[Transform, ...] = (
+    lambda x, _: call(both_sigmoids, x).named("both")[0],
+    lambda x, _: call(both_sigmoids, x).named("both")[1],
+)
 GIVEN_AS = {"sigmoid": "_logits", "softmax": "_logits", "log_truth": "_logs"}  # ends the table's name
 SLICE_SHARE = 16  # a slice that reads one cell in so many repays transforming the whole table
 
@@ -152,6 +157,16 @@ def _one_per_row(context: Context, node: Atom, frame: Frame) -> Value | None:
     return column if regular and whole_rows and column.axes == tuple(row.axes[0] for row in rows) else None
 
 
+def in_both_signs(parts: Sequence[Node]) -> set[Atom | Symbol]:
+    """The atoms, and the preds, whose truths and falsities are both needed."""
+    signs: tuple[set[Atom | Symbol], ...] = set(), set()
+    for part in parts:
+        for child in () if part.crisp else part.children:
+            if isinstance(child, Atom):
+                signs[isinstance(part, Not)].update((child, child.symbol))
+    return signs[0] & signs[1]
+
+
 def function(context: Context, node: Apply, frame: Frame) -> Value:
     return lookup(context, _raw(context, node.symbol, context.term_gradients), node, frame)
 
@@ -188,7 +203,10 @@ def literal(
     axes = frame.axes(node)
     sliced = all(isinstance(argument, Var | Constant) for argument in node.arguments)
     repaid = SLICE_SHARE * most(axes) if sliced and all(a.kind == "sort" for a in axes) else expected(axes)
-    if encoding == "softmax" or cells <= max(context.costs.small, repaid):
+    whole = encoding == "softmax" or cells <= max(context.costs.small, repaid)
+    if encoding == "sigmoid" and not logarithm and (symbol if whole else node) in context.both_signs:
+        transform = BOTH_SIGMOIDS[negated]
+    if whole:
         return lookup(context, transform(table, raw).named(hint, True), node, frame)
     read = lookup(context, table, node, frame)
     return Value(transform(read.op, raw).named(hint), read.axes)

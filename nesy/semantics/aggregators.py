@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from nesy.kernels import folds
-from nesy.kernels.basics import Dims, Number, widest
+from nesy.kernels.basics import Dims, Number, as_numbers, widest
 from nesy.kernels.contraction import Contraction
 from nesy.kernels.rings import SUMS, Ring, Summation
 from nesy.kernels.underflow import log_of_products, norm_of_products
@@ -118,7 +118,7 @@ class PowerMean(Aggregator):
         self.p = _as_scalar(checked_p(self.p))
 
     def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
-        return self.fold(truths if mask is None else truths * mask, dims)
+        return self.fold(truths if mask is None else truths * as_numbers(mask, truths.dtype), dims)
 
     def total_of_product(self, summation: Summation, *factors: Tensor) -> Tensor:
         return norm_of_products(summation, factors, self.p)
