@@ -108,7 +108,7 @@ class Result:
         if isinstance(self._call.semantics, Probability):
             return frozenset()
         sections = self._call.program(self._compiled.job.batch).sections
-        return frozenset(step.rule for section in sections for step in section.steps)
+        return frozenset().union(*(section.rules for section in sections))
 
     def query(self, name: str, *, value: bool = False) -> Tensor:
         """A def, pred, func or rel as a tensor over its arguments. With `value`, a formula stays in

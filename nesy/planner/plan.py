@@ -69,6 +69,14 @@ class Section:
         return [step for root in self.roots for _, step in root.flattened()]
 
     @property
+    def rules(self) -> set[Rule]:
+        """Those of the steps that are not shown too."""
+        steps = list(self.roots)
+        for step in steps:
+            steps += step.parts
+        return {step.rule for step in steps}
+
+    @property
     def cost(self) -> float:
         return sum(root.cost for root in self.roots)
 

@@ -107,7 +107,8 @@ def _typed(call: Call, symbol: Symbol) -> Tensor | None:
 def _read_ahead(call: Call, job: Job, typed: Mapping[Symbol, Tensor], given: Mapping[Symbol, int]) -> None:
     """One wait shows whether the tensors are sound, and the tables of the networks that run everywhere."""
     for symbol in _demands(call, job, given).whole if given and not job.draws else ():
-        _run(call, symbol, given[symbol], None)
+        if _run(call, symbol, given[symbol], None):
+            call.tables.pop(symbol, None)  # it had only some of the rows
     groundings = call.inputs.groundings
     computed = {
         s: n.values for s, n in call.networks.items() if s not in call.tables and n.values is not None

@@ -209,3 +209,10 @@ def test_a_pickle_of_overwritten_data_keeps_its_loss_and_refuses_reports():
     assert twin.sat == result.sat
     with pytest.raises(nesy.GroundingError, match="`p` was changed in place"):
         twin.report()
+
+
+def test_on_a_device_a_query_gets_the_rows_that_a_guard_spared_the_call():
+    theory = nesy.parse("sort S pred p(S) rel g(S) axiom a: forall x in S where g(x): p(x)").compile()
+    theory.costs = nesy.planner.Costs(as_device=True)
+    result = theory(p=lambda x: x / 10, g=[False, True, False])
+    assert result.query("p").tolist() == pytest.approx([0, 0.1, 0.2])

@@ -26,7 +26,11 @@ MUTATIONS = [
         "node.conjuncts, node.support + needed",
         "node.conjuncts + needed, node.support",
     ),
-    ("planner.rules.joining:cases", "earlier += context.normalizer.conjuncts_against([operand])", "pass"),
+    (
+        "planner.rules.joining:cases",
+        "and_operands(operand) + earlier",
+        "and_operands(operand) + goal.without(conjunct)",
+    ),
     ("analysis.faults:Faults.relaxed", "Or((fault, c))", "c"),
 ]
 
