@@ -143,6 +143,13 @@ def in_slices(circuit: Circuit, memory: int, run: Callable[..., list[Tensor]], *
 def gradient(circuit: Circuit, leaves: Tensor, shares: Shares, flow: Tensor | None = None) -> Tensor:
     """What is impossible has no gradient."""
     possible = shares.outputs > -math.inf
+    if shares.chances is not None and shares.terms.dtype is not leaves.dtype:  # shares need no wide range
+        terms, totals = (
+            leaves.new_empty(shares.terms.shape),
+            shares.values.index_select(0, circuit.on(leaves.device)[2]),
+        )
+        torch.div(shares.terms[: circuit.terms], totals, out=terms[: circuit.terms])
+        shares = shares._replace(terms=terms, totals=[None] * circuit.depth, chances=None)
     flow = _downward(circuit, shares, possible if flow is None else flow.where(possible, 0))
     if len(leaves) == circuit.leaves:
         return flow
