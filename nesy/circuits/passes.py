@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from nesy.circuits import coins
 from nesy.circuits.circuit import Circuit, Layer
 from nesy.circuits.sums import FIRST_LEAF, ONE, ZERO
+from nesy.errors import NesyError
 from nesy.kernels.basics import in_type, widest
 
 # Products of chances need no exp or log, but they underflow. Each is tried before logarithms.
@@ -177,8 +177,12 @@ class _LogProbabilities(torch.autograd.Function):
         return outputs
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        if torch.is_grad_enabled():  # `once_differentiable` would take the second derivative for 0
+            raise NesyError(
+                "a circuit of the semantics `probability` has no second derivative. "
+                "Leave out `create_graph=True`, or use the semantics `log`."
+            )
         circuit, (saved,) = ctx.circuit, ctx.saved_tensors
         if circuit.outputs == 1:
             return saved * grad, None, None
