@@ -17,7 +17,8 @@ from nesy.semantics.base import inlined
 def _at_least_one(logs: Tensor, add: Callable[[Tensor], Tensor], log_of_sum: Tensor) -> Tensor:
     """log(1 − Π(1 − p)), which is the logarithm of the sum where that is too small to overlap."""
     eps = torch.finfo(logs.dtype).eps
-    none = add((logs.clamp(max=0).exp() * (eps - 1)).log1p())
+    logs = logs - logs.detach().clamp(min=0)  # rounding may pass 0, and a clamp has no gradient there
+    none = add((logs.exp() * (eps - 1)).log1p())
     rare = log_of_sum < math.log(eps)
     return torch.where(rare, log_of_sum, complement_of_exp(none.masked_fill(rare, -1)).log())
 

@@ -71,6 +71,13 @@ def test_truths_of_0_and_1_have_their_gradients(tier):
     torch.testing.assert_close(truths.grad, torch.tensor([[0.75, 0.0], [3.0, 4.0]]) / 2)
 
 
+def test_a_sure_operand_passes_its_gradient_through_two_disjunctions():
+    truths = torch.tensor([[1.0, 0.9, 0.25]], requires_grad=True)
+    body = "on(x, 2) or (x == 0 and (on(x, 0) or on(x, 1)))"
+    theory_of(f"{START} axiom any: forall x in X: {body}")(on=truths).value["any"].backward()
+    torch.testing.assert_close(truths.grad, torch.tensor([[0.075, 0.0, 0.0]]))
+
+
 def test_examples_whose_atoms_coincide_leave_the_lifted_tier():
     theory = theory_of("sort X pred p(X) axiom both: forall x, y in X: p(x) and p(y)")
     truths = torch.rand(30)
