@@ -78,8 +78,9 @@ class Stacker:
     def _rows(self, stack: Stack, like: Literal, symbol: Symbol, cells: dict[Any, Cell]) -> dict[Any, int]:
         """Where the stack has these literals, which differ only in their cells."""
         given = _constants(like, symbol)
-        key, sorts = (symbol, like.pattern), [t.type for t in given if isinstance(t, Constant)]
-        sizes = [len(sort.members) for sort in sorts]  # type: ignore[union-attr, arg-type]
+        key, types = (symbol, like.pattern), (term.type for term in given if isinstance(term, Constant))
+        sorts = [each for each in types if isinstance(each, Sort) and each.members is not None]
+        sizes = [len(sort.members or ()) for sort in sorts]
         height, small = math.prod(sizes), self._situation.costs.small
         repaid = height <= WHOLE_SHARE * len(cells) or height * self._cells(stack.sorts[1:]) <= small
         keyed = not isinstance(symbol, Pile) and self._situation.forms[symbol].keyed
@@ -87,7 +88,7 @@ class Stacker:
             row = counter("row", len(cells))
             part = Tabulated((row, *like.free), _listed(like, symbol, [*cells.values()], (row,)))
             return {node: at for at, node in enumerate(cells, self._start(stack, part, part, len(cells)))}
-        members = [fresh(Var(f"member{at}", sort), set(like.free)) for at, sort in enumerate(sorts)]  # type: ignore[arg-type]
+        members = [fresh(Var(f"member{at}", sort), set(like.free)) for at, sort in enumerate(sorts)]
         whole = Tabulated((*members, *like.free), _at(like, symbol, members))
         start = self._start(stack, key, whole, height)
         steps = [(math.prod(sizes[at + 1 :]), member.sort.low) for at, member in enumerate(members)]

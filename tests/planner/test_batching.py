@@ -244,3 +244,12 @@ def test_many_axioms_compile_into_one_graph():
     given["kind"].data[:] = torch.nan
     with pytest.raises(nesy.GroundingError, match="axiom `n0`"):
         step(given)
+
+
+def test_a_wrong_cell_among_many_operands_is_named_by_its_member_of_an_open_sort():
+    operands = " or ".join(f"p(x, {at}) or q({at}, x)" for at in range(12))
+    kb = nesy.parse(f"""sort A  sort C = 0..11  pred p(A, C)  pred q(C, A)  pred r(A)
+        axiom a: forall x, y in A: r(y) -> {operands}""")
+    truths = torch.full((3, 12), 0.5).index_fill(0, torch.tensor(1), 2)
+    with pytest.raises(nesy.GroundingError, match="x = 1"):
+        kb.compile()(p=truths, q=truths.T, r=torch.ones(3))
