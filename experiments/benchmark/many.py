@@ -53,7 +53,9 @@ PAIRS = torch.tensor([[at for at, _ in clause] for clause in _clauses(5000, [2])
 GROUND, MIXED = _clauses(2000, [3]), _clauses(2000, [2, 2, 3, 4, 5])
 WEIGHTS = [(1, 2, 0.5)[at % 3] for at in range(len(MIXED))]
 SHARES = torch.tensor(WEIGHTS) / sum(WEIGHTS)
-ON_GROUND, ON_MIXED = _falsities(GROUND), _falsities(MIXED)
+# With few labels on, all of these can hold at once. Otherwise their conjunction would round to 0.
+RARELY_BROKEN = [[(first, True), *rest] for (first, _), *rest in MIXED]
+ON_GROUND, ON_MIXED, ON_RARELY_BROKEN = map(_falsities, (GROUND, MIXED, RARELY_BROKEN))
 IMAGES, FACTS = f"{CLASS}sort Image  pred kind(Image, Class)\n", f"{CLASS}pred kind(Class)\n"
 SUBCLASSES = IMAGES + _axioms(
     [f"forall x in Image: kind(x, c{a}) -> kind(x, c{b})" for a, b in PAIRS.T.tolist()]
@@ -93,12 +95,15 @@ CASES = [
         + _axioms([f"forall x in Image: {_text(clause, 'kind(x, c{})')}" for clause in MIXED], WEIGHTS),
         lambda d: (ON_MIXED(d.kind.T).square().mean(1) @ SHARES.to(d.kind.device)).sqrt(),
     ),
-    _case(
+    Case(
         "one `and` of 2,000 such clauses",
         IMAGES
         + "axiom all: forall x in Image: "
-        + " and ".join(f"({_text(c, 'kind(x, c{})')})" for c in MIXED),
-        lambda d: _rms(1 - (1 - ON_MIXED(d.kind.T)).prod(0)),
+        + " and ".join(f"({_text(c, 'kind(x, c{})')})" for c in RARELY_BROKEN),
+        lambda size: {"kind": nesy.sigmoid((torch.randn(size, CLASSES) - 8).requires_grad_())},
+        (BATCH,),
+        lambda size: size,
+        lambda d: _rms(1 - (1 - ON_RARELY_BROKEN(d.kind.T)).prod(0)),
     ),
     Case(
         "1,000 subclass axioms over 1,000 preds, log",
