@@ -11,7 +11,7 @@ from functools import partial
 
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid, pad
+from torch.nn.functional import logsigmoid
 
 from nesy.kernels.basics import Dims, Number
 from nesy.kernels.chunks import in_chunks
@@ -64,7 +64,7 @@ class Tally:
     # Within a fold the counts come first: long last dims vectorise.
 
     def _padded(self, x: Tensor, width: int) -> Tensor:
-        return pad(x, (0, 0) * (x.ndim - 1) + (0, width - len(x)), value=self.ring.zero)
+        return torch.cat([x, x.new_full((width - len(x), *x.shape[1:]), self.ring.zero)])
 
     def _nothing(self, like: Tensor, *shape: int) -> Tensor:
         """The distribution for no tuples."""

@@ -25,9 +25,11 @@ def any_holds(mask: Tensor) -> bool:
 
 def read_together(scalars: Sequence[Tensor]) -> list[float]:
     """With one copy from their device, whatever their types."""
+    if transforming():  # its tensors have no memory to copy
+        return [x.item() for x in scalars]
     types = sorted({x.dtype for x in scalars}, key=lambda dtype: -dtype.itemsize)  # so that all are aligned
     stacks = [torch.stack([x for x in scalars if x.dtype is dtype]) for dtype in types]
-    if len(stacks) > 1 and not transforming():
+    if len(stacks) > 1:
         copied = torch.cat([stack.view(torch.uint8) for stack in stacks]).cpu()
         parts = copied.split([stack.nbytes for stack in stacks])
         stacks = [part.view(dtype) for part, dtype in zip(parts, types, strict=True)]

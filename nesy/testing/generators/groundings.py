@@ -82,7 +82,7 @@ class Groundings:
 
         def look_up(*given: Tensor) -> Tensor:
             positions = tuple(map(self._positions, sorts, given))
-            rows.extend(zip(*(position.tolist() for position in positions), strict=True))
+            rows.extend(zip(*(map(int, position) for position in positions), strict=True))
             return values[positions]
 
         return look_up
