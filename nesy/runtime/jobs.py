@@ -26,6 +26,7 @@ from nesy.logic.tree import (
     Param,
     Quantifier,
     Soft,
+    Term,
     Var,
     walk,
 )
@@ -60,6 +61,16 @@ def _first_of_each(items: Sequence[T], key: Callable[[T], Hashable]) -> list[T]:
     return list(found.values())
 
 
+def _params_computed_with(terms: Sequence[Term]) -> frozenset[str]:
+    """Not those that are only compared, in the condition of an `if` or the guard of a total."""
+    found, pending = set(terms), list(terms)
+    while pending:
+        operands = {child for child in pending.pop().children if isinstance(child, Term)} - found
+        found |= operands
+        pending += operands
+    return frozenset(term.name for term in found if isinstance(term, Param))
+
+
 class Job:
     """Outputs are closed formulas, or `Tabulated`."""
 
@@ -92,7 +103,7 @@ class Job:
         self.may_fail = any(map(evident_faults, parts))
         self.computes = any(isinstance(part, Computed) for part in parts)
         self.grades = any(isinstance(part, Soft | LearnedCount) for part in parts)
-        self.whole_params = frozenset(part.name for part in walk(*casts) if isinstance(part, Param))
+        self.whole_params = _params_computed_with(casts)
         settings = [
             (setting.name, key, output.label)
             for output in (*outputs, *self._bodies)

@@ -141,3 +141,10 @@ def test_a_quota_for_each_group_is_binomial_and_starts_from_narrow_counts(semant
     expected = [sum(math.comb(n, k) for k in range(100)) / 2**n for n in sizes.tolist()]
     torch.testing.assert_close(found, torch.tensor(expected), rtol=1e-4, atol=0)
     assert sum(cells) < 1000 * len(groups)
+
+
+def test_a_param_in_the_condition_that_chooses_a_member_may_be_a_fraction():
+    kb = nesy.parse("sort A param k = 1 pred p(A) def q(x: A) = p(if(x > k, 0, 1)) def r(x: A) = p(x * k)")
+    assert kb.compile().query("q", p=[0.25, 0.75], k=0.5).tolist() == [0.75, 0.25]
+    with pytest.raises(nesy.GroundingError, match="must be whole"):
+        kb.compile().query("r", p=[0.25, 0.75], k=0.5)
