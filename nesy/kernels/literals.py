@@ -61,6 +61,11 @@ def log_one_minus_exp(logs: Tensor, source: torch.dtype) -> Tensor:
     return _LogOneMinus.apply(logs, torch.finfo(source).tiny, True)
 
 
+def log_complement(logs: Tensor) -> Tensor:
+    """The same for a formula's value, which rounding may have taken above 0."""
+    return log_one_minus_exp(logs.masked_fill(logs > 0, 0), logs.dtype)
+
+
 def sigmoid(logits: Tensor) -> Tensor:
     """The gradient of `torch.sigmoid` is a(1 − a), which loses its digits as a nears 1."""
     if not logits.requires_grad:

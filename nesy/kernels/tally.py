@@ -37,14 +37,6 @@ def chances(falsity: Tensor, truth: Tensor) -> Tensor:
     return torch.stack([falsity, truth]).movedim(0, -1)
 
 
-def log_complement(logs: Tensor) -> Tensor:
-    """log(1 − exp l), with gradient 0 at l = 0."""
-    certain, near = logs >= 0, logs > -math.log(2)
-    above = (-logs.masked_fill(certain | ~near, -1).expm1()).log()
-    below = (-logs.masked_fill(near, -1).exp()).log1p()
-    return torch.where(near, above, below).masked_fill(certain, -math.inf)
-
-
 def _log_sums(x: Tensor, groups: Tensor, size: int) -> Tensor:
     """The groups are so small that they need no float64, which would take half as long again."""
     peak = largest_groups(x.detach(), groups, size, -math.inf)

@@ -5,8 +5,9 @@ from functools import partial, reduce
 
 import torch
 
+from nesy.kernels.literals import log_complement
 from nesy.kernels.soft import complement_of_exp, in_widths
-from nesy.kernels.tally import chances, log_complement
+from nesy.kernels.tally import chances
 from nesy.logic.tree import And, Atom, Bool, Compare, Formula, Not, Or, Soft, Term
 from nesy.normal.nodes import Chances, Decided, Operator, all_of, any_of
 from nesy.planner import lookups, terms
