@@ -12,7 +12,7 @@ from torch.utils._pytree import register_pytree_node
 
 from nesy.errors import GroundingError
 from nesy.examples import Examples, lister_of
-from nesy.kernels.basics import in_type
+from nesy.kernels.pooling import taken
 from nesy.logic.symbols import Symbol
 from nesy.logic.tree import Formula
 from nesy.planner.plan import Rule
@@ -46,27 +46,29 @@ class Result:
 
     loss: Tensor
 
-    def __init__(self, call: Call, outputs: list[Tensor]) -> None:
+    def __init__(self, call: Call, outputs: list[Any]) -> None:
         compiled = call.compiled
         self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
-        semantics = call.semantics
-        self._outputs = outputs
+        self._means, self._learns = outputs, torch.is_grad_enabled()
         self._refusal: str | None = None
-        if not semantics.logarithmic:
-            outputs = compiled.turned(call.normalizer, outputs, False, semantics.shortfall)
+        given = call.semantics, call.normalizer, outputs, call.inputs.params, self._dtype
         if outputs:
-            loss = call.waiting.run(compiled.weighing.loss, semantics, outputs, call.inputs.params)
+            self.loss = call.waiting.run(compiled.weighing.loss, *given)
         else:
-            loss = torch.zeros((), device=call.inputs.device)
-        self.loss = in_type(loss, self._dtype)
+            self.loss = torch.zeros((), dtype=self._dtype, device=call.inputs.device)
         # These have no gradient, but are still part of the graph, as DDP needs.
         for symbol in compiled.gradients.only_compared:
             self.loss = self.loss + call.tables[symbol].values.flatten()[:0].sum()
-        if compiled.gradients.unwarned and torch.is_grad_enabled():
+        if compiled.gradients.unwarned and self._learns:
             compiled.gradients.warn(call.tables, call.inputs.params)
-        if loss.requires_grad and call.waiting.may_wait:
-            compiled.vanishing.watch(semantics, call.tables, self._outputs, self._as_values)
+        if self.loss.requires_grad and call.waiting.may_wait and compiled.vanishing.is_due(call.semantics):
+            compiled.vanishing.watch(call.tables, self._outputs, self._as_values)
         finish(call)
+
+    @cached_property
+    def _outputs(self) -> list[Tensor]:
+        with torch.set_grad_enabled(self._learns):
+            return [*map(taken, self._means)]
 
     @cached_property
     @torch.enable_grad()
@@ -77,7 +79,7 @@ class Result:
     def _as_values(self) -> list[Tensor]:
         if self._call.semantics.logarithmic:
             return [MeanOfLogs().lift(x) for x in self._outputs]
-        return self._compiled.turned(self._call.normalizer, self._outputs, True, lambda x: 1 - x)
+        return self._compiled.weighing.turned(self._call.normalizer, self._outputs, True, lambda x: 1 - x)
 
     @torch.enable_grad()
     def _by_axiom(self, read: Callable[[Tensor], Tensor]) -> Mapping[str, Tensor]:

@@ -24,6 +24,7 @@ from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.evaluation import evaluate_prepared
 from nesy.runtime.inputs import Inputs
+from nesy.runtime.preparing import prepare
 from nesy.runtime.routines import Glance
 from nesy.runtime.transforms import explaining_transforms
 from nesy.semantics import Probability, Semantics, find_semantics
@@ -153,7 +154,11 @@ class Theory(nn.Module):
         return result
 
     def _result(self, call: Call) -> Result:
-        return Result(call, evaluate(call, call.compiled.job))
+        job = call.compiled.job
+        if isinstance(call.semantics, Probability):
+            return Result(call, evaluate(call, job))
+        prepare(call, job)
+        return Result(call, evaluate_prepared(call, job))
 
     def _sampled(self) -> Compiled:
         """The axioms as a call evaluates them now."""

@@ -8,14 +8,15 @@ from torch import Tensor
 
 _library = torch.library.Library("nesy", "FRAGMENT")
 _library.define("admitted(Tensor mask) -> Tensor", tags=torch.Tag.cudagraph_unsafe)
-_library.impl("admitted", lambda mask: mask.nonzero().contiguous(), "CompositeExplicitAutograd")
+_library.impl("admitted", lambda mask: mask.nonzero().T.contiguous(), "CompositeExplicitAutograd")
+_library.impl("admitted", torch.library.fallthrough_kernel, "Autograd")
 
 
 def _without_values(mask: Tensor) -> Tensor:
     rows = mask.fake_mode.shape_env.create_unbacked_symint()  # type: ignore[attr-defined]
     torch._check(rows >= 0)
     torch._check(rows <= mask.numel())
-    return mask.new_empty((rows, mask.ndim), dtype=torch.int64)
+    return mask.new_empty((mask.ndim, rows), dtype=torch.int64)
 
 
 torch.library.register_fake("nesy::admitted", _without_values)
@@ -25,7 +26,7 @@ def admitted(mask: Tensor) -> Tensor:
     """`mask.nonzero()`, which the compiler refuses under its default settings."""
     if isinstance(cells := mask.numel(), int) and not cells:
         return mask.new_zeros((0, mask.ndim), dtype=torch.int64)
-    return torch.ops.nesy.admitted(mask)
+    return torch.ops.nesy.admitted(mask).T
 
 
 @contextmanager

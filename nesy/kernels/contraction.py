@@ -10,6 +10,8 @@ from torch import Tensor
 from nesy.kernels.basics import Dims
 from nesy.kernels.rings import Ring
 
+TERMS = "+"  # the letter of a first dim along which a factor has one part for each term of a sum
+
 
 def _among(letters: str, others: str) -> str:
     return "".join(letter for letter in letters if letter in others)
@@ -89,13 +91,16 @@ class Contraction:
     def __init__(self, equation: str, path: Sequence[tuple[int, int]]) -> None:
         inputs, self.output = equation.split("->")
         self.inputs = inputs.split(",")
+        self.stacks = [at for at, letters in enumerate(self.inputs) if letters.startswith(TERMS)]
         letters, waiting = list(self.inputs), list(range(len(self.inputs)))
         self.steps, self._reversals = [], []
         for i, j in path:
             right, left = waiting.pop(j), waiting.pop(i)
-            pairing = _Pairing(
-                letters[left], letters[right], self.output + "".join(letters[w] for w in waiting)
-            )
+            later = [self.output, *(letters[w] for w in waiting)]
+            pairing = _Pairing(letters[left], letters[right], "".join(later))
+            swapped = _Pairing(letters[right], letters[left], "".join(later))
+            if swapped.result in later and pairing.result not in later:  # it is laid out as its next partner
+                left, right, pairing = right, left, swapped
             self.steps.append((left, right, pairing))
             for own, other in ((left, right), (right, left)):
                 reversal = _reversed(pairing.result, letters[other], letters[own])

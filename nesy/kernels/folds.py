@@ -15,7 +15,7 @@ from nesy.kernels.functions import Function
 from nesy.kernels.hoping import holds
 from nesy.kernels.waiting import cheap_to_read, traced
 
-NATIVE_CELLS = 1 << 15  # up to here `vector_norm` is precise, and its one call beats several faster ones
+NATIVE_CELLS = 1 << 16  # up to here `vector_norm` is precise, and its one call beats several faster ones
 GPU_NATIVE_CELLS = 1 << 22
 FEW_CELLS = 1 << 12  # up to here a CPU takes a norm in float64 as fast as it checks one in float32
 PLAIN_NORM = 1e-9  # above this, no square that matters has underflowed
@@ -62,8 +62,8 @@ def _root(sums: Tensor, p: Tensor) -> Tensor:
     return (sums.masked_fill(zero, 1) ** (1 / p.to(sums.dtype))).masked_fill(zero, 0)
 
 
-def _plain_norm(x: Tensor, dims: Dims) -> Tensor:
-    if len(dims) == x.ndim and x.numel() <= NATIVE_CELLS:
+def plain_norm(x: Tensor, dims: Dims | None = None) -> Tensor:
+    if (dims is None or len(dims) == x.ndim) and x.numel() <= NATIVE_CELLS:
         return torch.linalg.vector_norm(x)
     if dims == (x.ndim - 1,) and x.shape[-1] <= NATIVE_CELLS:
         return torch.linalg.vector_norm(x, 2, dims)
@@ -87,14 +87,11 @@ class _Norm(Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, dims: Dims, p: float, n: float | None) -> Tensor:
-        reads, scale = cheap_to_read(x), n ** (-1 / p) if n else 1
-        tries = reads and p == 2 and (len(dims) == x.ndim or x.numel() > FEW_CELLS)
-        lowest = least(norms := _plain_norm(x, dims)) if tries else 0
-        plain = lowest > PLAIN_NORM
+        tries = cheap_to_read(x) and p == 2 and (len(dims) == x.ndim or x.numel() > FEW_CELLS)
+        plain = tries and least(norms := plain_norm(x, dims)) > PLAIN_NORM
         norms = norms if plain else _sure_norm(x, dims, p)
         if n:
-            whole = plain and not norms.ndim
-            norms = norms.fill_(min(lowest * scale, 1)) if whole else (norms * scale).clamp(max=1)
+            norms = (norms * n ** (-1 / p)).clamp_max_(1)
         ctx.how = dims, p, plain, n or 1
         ctx.save_for_backward(x, norms)
         return norms

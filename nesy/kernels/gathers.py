@@ -7,17 +7,21 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from nesy.kernels.functions import Function
+from nesy.kernels.indexing import are_few
 
 ROW_CELLS = 8  # shorter rows do not repay a call
 
 
 def _added(rows: Tensor, index: Tensor, size: int) -> Tensor:
+    if rows.ndim == 2 and are_few(*rows.shape):
+        return torch.ops.aten.embedding_dense_backward.default(rows, index, size, -1, False)
     return rows.new_zeros((size, *rows.shape[1:])).index_add_(0, index, rows)
 
 
 _library = torch.library.Library("nesy", "FRAGMENT")
 _library.define("added(Tensor rows, Tensor index, int size) -> Tensor")
 _library.impl("added", _added, "CompositeExplicitAutograd")
+_library.impl("added", torch.library.fallthrough_kernel, "Autograd")
 torch.library.register_fake("nesy::added", lambda rows, _, size: rows.new_empty((size, *rows.shape[1:])))
 
 

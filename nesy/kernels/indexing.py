@@ -1,7 +1,7 @@
 """Choosing and regrouping tuples."""
 
-import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,10 +9,20 @@ from torch import Tensor
 from nesy.kernels.waiting import cheap_to_read, transforming
 
 FEW_CELLS = 1024
+FEW_ROWS, FEW_COLUMNS = 512, 256
 
 
-def density(mask: Tensor) -> float:
-    return int(mask.count_nonzero()) / max(mask.numel(), 1)
+def are_few(rows: int, columns: int) -> bool:
+    """To add up such rows, `index_add` starts threads and sorts, where an embedding's backward only adds."""
+    return rows <= FEW_ROWS and columns <= FEW_COLUMNS
+
+
+def select(table: Tensor, dim: int, positions: Tensor) -> Tensor:
+    """As `index_select`."""
+    learned_rows = dim == 0 and table.ndim == 2 and table.requires_grad and cheap_to_read(table)
+    if learned_rows and are_few(len(positions), table.shape[1]):
+        return torch.embedding(table, positions)
+    return table.index_select(dim, positions)
 
 
 def shrink(x: Tensor, dim: int, kept: Tensor) -> Tensor:
@@ -41,9 +51,14 @@ def flat_position(sizes: Sequence[int], positions: Sequence[Tensor]) -> Tensor:
     return flat
 
 
+def fold_repeated(aggregator: Any, rows: Tensor, times: Tensor) -> Tensor:
+    """The total of rows that each stand so many `times`."""
+    return aggregator.fold(aggregator.repeat(rows, times), (0,))
+
+
 def every_tuple(sizes: Sequence[int], device: torch.device) -> tuple[Tensor, ...]:
-    flat = torch.arange(math.prod(sizes), device=device)
-    return tuple(flat // max(math.prod(sizes[at + 1 :]), 1) % max(size, 1) for at, size in enumerate(sizes))
+    ranges = [torch.arange(size, device=device) for size in sizes]
+    return tuple(map(torch.flatten, torch.meshgrid(ranges, indexing="ij"))) if ranges else ()
 
 
 def never_empty(table: Tensor) -> Tensor:

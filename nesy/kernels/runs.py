@@ -12,6 +12,7 @@ from nesy.kernels.folds import log_sum_exp, probabilistic_sum
 from nesy.kernels.waiting import cheap_to_read
 
 Connective = Callable[[Tensor, Tensor], Tensor]
+ONE = torch.ones((), device="cpu")
 FEW_OPERANDS = 4
 FEW_CELLS = 1 << 11  # an operand's; from here the extra passes in the backward of `prod` outweigh calls
 
@@ -44,9 +45,9 @@ def product_of(truths: Tensor, dim: int) -> Tensor:
 def probabilistic_sum_of(truths: Tensor, dim: int) -> Tensor:
     if not _by_prod(truths, dim):
         return in_pairs(probabilistic_sum, truths, dim)
-    # The product has the right gradient, even at 1. The logarithms have the digits of small truths.
+    # The product has the right gradient, even at 1. The pairs keep the digits of small truths.
     rest = (1 - truths).prod(dim)
-    return rest.detach() - rest - truths.detach().neg().log1p_().sum(dim).expm1_()
+    return rest.detach() - rest + in_pairs(lambda a, b: a.lerp(ONE.to(a), b), truths.detach(), dim)
 
 
 def bounded_difference_of(truths: Tensor, dim: int) -> Tensor:

@@ -12,16 +12,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import Number, as_numbers, in_type, widest
+from nesy.kernels.basics import Number, as_numbers, has_float64, in_type, widest
 from nesy.kernels.chunks import in_chunks
 from nesy.kernels.contraction import Contraction
 from nesy.kernels.folds import SAFE_P, finite_peak, least, log_sum_exp, log_sum_exp_groups, scaled
 from nesy.kernels.hoping import holds, hoping
 from nesy.kernels.indexing import pick
 from nesy.kernels.literals import log
+from nesy.kernels.pooling import Mean, can_pool, taken
 from nesy.kernels.products import matmul
 from nesy.kernels.rings import SUMS, Ring, Summation
-from nesy.kernels.squares import root_of_squares
+from nesy.kernels.squares import once_each, pending_root, root_of_squares
 from nesy.kernels.waiting import cheap_to_read, traced, transforming, waiting_now
 
 MARGIN = 1e8  # of a sum over all that underflow can have taken from it
@@ -60,12 +61,10 @@ def _float_type(factors: Sequence[Tensor], tuples: float) -> torch.dtype:
 
 
 def _in_type(factors: Sequence[Tensor], dtype: torch.dtype, p: Number = 1) -> list[Tensor]:
-    """To the power p. A tensor that stands twice is converted once."""
-    found: dict[int, Tensor] = {}
-    for f in factors:
-        if id(f) not in found:
-            found[id(f)] = as_numbers(f, dtype) if f.dtype is torch.bool else _power(in_type(f, dtype), p)
-    return [found[id(f)] for f in factors]
+    """To the power p."""
+    return once_each(
+        lambda _, f: as_numbers(f, dtype) if f.dtype is torch.bool else _power(in_type(f, dtype), p), factors
+    )
 
 
 def _power(x: Tensor, p: Number) -> Tensor:
@@ -76,14 +75,14 @@ def _terms(summation: Summation, factors: Sequence[Tensor], dtype: torch.dtype) 
     return summation(SUMS, [(f != 0).to(dtype) for f in factors])
 
 
-def is_one_node(summation: Summation, factors: Sequence[Tensor], p: Number) -> bool:
-    """Whether `root_mean_square` can stand for `norm_of_products`."""
-    usual = not isinstance(p, Tensor) and p == 2 and isinstance(summation, Contraction)
-    return usual and widest(factors[0]) is torch.float64 and not transforming() and (hoping() or not traced())
+def is_one_node(p: Number, device: torch.device) -> bool:
+    """Whether `root_mean_square` can stand for `norm_of_products`, in a contraction."""
+    usual = not isinstance(p, Tensor) and p == 2
+    return usual and has_float64(device) and not transforming() and (hoping() or not traced())
 
 
-def root_mean_square(order: Any, factors: Sequence[Tensor], count: float = 1) -> Tensor:
-    """(Σ Π fᵢ² / count)^½."""
+def root_mean_square(order: Any, factors: Sequence[Tensor], count: float = 1) -> Mean:
+    """(Σ Π fᵢ² / count)^½. With a count, it is at most 1."""
     tuples, masks = order.tuples(factors), [f.dtype is torch.bool for f in factors]
     result = _float_type(factors, tuples)
     if hoping() and not order.output and tuples < 1e12:
@@ -92,6 +91,9 @@ def root_mean_square(order: Any, factors: Sequence[Tensor], count: float = 1) ->
         empty = (~f.any() for f in factors if f.dtype is torch.bool)
         holds(reduce(torch.logical_or, empty, roots >= math.sqrt(_floor(roots, tuples / count))))
         return roots
+    pools = count > 1 and not order.output and tuples < 1e12 and can_pool(factors[0], count)
+    if pools and (mean := pending_root(order, _in_type(factors, result), masks, count)) is not None:
+        return mean
     for dtype in _precisions(factors, tuples):
         roots = root_of_squares(order, _in_type(factors, dtype), masks, count)
         floor = math.sqrt(_floor(roots, tuples / count))
@@ -102,8 +104,8 @@ def root_mean_square(order: Any, factors: Sequence[Tensor], count: float = 1) ->
 
 def norm_of_products(summation: Summation, factors: Sequence[Tensor], p: Number) -> Tensor:
     """(Σ Π fᵢ^p)^(1/p), for factors in [0, 1] or boolean."""
-    if is_one_node(summation, factors, p):
-        return root_mean_square(summation, factors)
+    if isinstance(summation, Contraction) and is_one_node(p, factors[0].device):
+        return taken(root_mean_square(summation, factors))
     tuples = summation.tuples(factors)
     result = _float_type(factors, tuples)
     fixed = math.inf if isinstance(p, Tensor) else p

@@ -36,7 +36,7 @@ from nesy.normal.nodes import (
     any_of,
 )
 from nesy.normal.support import implied_guard
-from nesy.semantics import Aggregator, Law, Maximum, Semantics
+from nesy.semantics import Aggregator, Law, Maximum, Product, Semantics
 
 DUAL: dict[str, Literal["forall", "exists"]] = {"forall": "exists", "exists": "forall"}
 MONOID = {Law.ASSOCIATIVITY, Law.COMMUTATIVITY, Law.IDENTITY, Law.MONOTONICITY}
@@ -75,6 +75,12 @@ class Normalizer:
             "forall": self.commutative and self.de_morgan and forall_law in laws,
             "worst": laws >= MONOID and not self.logarithmic,
         }
+        own = type(semantics)
+        self.multiplies = (  # whether every formula is a polynomial in its atoms
+            (own.conjunction, own.disjunction) == (Product.conjunction, Product.disjunction)
+            and self.de_morgan
+            and self.commutative
+        )
         self.positive = cache(self._positive)
         self.negative = cache(self._negative)
         self.complement = cache(self._complement)

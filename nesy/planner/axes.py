@@ -17,13 +17,13 @@ _RANKS = itertools.count()
 
 @dataclass(eq=False)
 class Axis:
-    """A variable's whole sort, a list of tuples of several axes, or a slice of an axis."""
+    """A variable's whole sort, a list of tuples of several axes, a slice of one, or a sum's terms."""
 
     name: str
     measure: Callable[[], Op | int]  # put off, since most axes belong to proposals that lose
     most: int
     expected: float
-    kind: Literal["sort", "rows", "join", "slice"] = "sort"
+    kind: Literal["sort", "rows", "join", "slice", "terms"] = "sort"
     whole: Axis | None = None  # of a slice
     rank: tuple[int, ...] = ()
 

@@ -17,7 +17,7 @@ from nesy.planner.axes import Value, most, pointwise
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame
 from nesy.planner.lookups import LITERALS
-from nesy.planner.ops import DTYPE, SEMANTICS, build, call, either
+from nesy.planner.ops import DTYPE, SEMANTICS, Op, build, call, either
 from nesy.semantics import Log
 
 
@@ -83,6 +83,10 @@ def _soft(context: Context, node: Soft, frame: Frame) -> Value:
     return Value(truth.named("soft"), gap.axes)
 
 
+def _power(logs: Op) -> Op:
+    return call(powers, logs, SEMANTICS.alpha.named("alpha")).named("power")
+
+
 def _in_powers(context: Context, node: Or, frame: Frame) -> bool:
     situation, method = context.situation, type(context.normalizer.semantics).disjunction
     checks = situation.on_cpu and situation.waiting is not Waiting.MAPPED
@@ -122,12 +126,11 @@ def connective(context: Context, node: Formula, frame: Frame) -> Value:
             )
         case Operator("log_complement", (operand,)):
             return pointwise(partial(call, log_complement), "complement", context.value(operand, frame))
+        case Operator("power", (Atom() as atom,) | (Not(Atom() as atom),)) if not atom.crisp:
+            negated = node.operands[0] is not atom
+            return lookups.literal(context, atom, frame, negated=negated, logarithm=True, then=_power)
         case Operator("power", (operand,)):
-            return pointwise(
-                lambda x: call(powers, x, SEMANTICS.alpha.named("alpha")),
-                "power",
-                truth_of(context, operand, frame),
-            )
+            return pointwise(_power, "power", truth_of(context, operand, frame))
         case Operator(name, operands):
             return _applied(context, name, *(truth_of(context, operand, frame) for operand in operands))
         case And(operands) | Or(operands) if normalizer.crisp_selects and any(o.crisp for o in operands):

@@ -8,7 +8,7 @@ from nesy.collector import collector_paused
 from nesy.kernels.joins import Tuples
 from nesy.logic.symbols import Numeric, Symbol
 from nesy.logic.tree import Atom, Formula, Node, Soft, Term, type_of
-from nesy.normal.nodes import BINDERS, Count, Output, Rows, Run, Tabulated
+from nesy.normal.nodes import BINDERS, Aggregate, Count, Output, Rows, Run, Tabulated
 from nesy.normal.normalizer import Normalizer
 from nesy.normal.tables import Column, Pile, Stack
 from nesy.planner import connectives, made, quantifiers, runs, terms
@@ -17,6 +17,7 @@ from nesy.planner.context import Context
 from nesy.planner.deriving import deriver
 from nesy.planner.frames import Frame
 from nesy.planner.lookups import in_both_signs
+from nesy.planner.means import left_to_the_loss
 from nesy.planner.ops import Op, build, new_graph
 from nesy.planner.placement import better_outside
 from nesy.planner.plan import Plan, Rule, Section, Step
@@ -81,6 +82,8 @@ class Planner(Context):
         result = self.value(node, frame)
         if isinstance(node, Count) and not axes:
             table = build("constant", result.op)
+        elif self.situation.pools and isinstance(node, Aggregate) and not axes:
+            table = left_to_the_loss(result.op)
         else:
             table = result.expanded(axes, isinstance(node, Term) and type_of(node) is Numeric.VECTOR)
         return Section(output.name, tuple(self.steps), self.limited(table, frame, axes, self.most_rows * 64))

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from nesy.kernels.admitting import admitted
-from nesy.kernels.indexing import every_tuple, pick, shrink
+from nesy.kernels.indexing import every_tuple, pick, select, shrink
 from nesy.logic.tree import Node, Var
 from nesy.planner.axes import Axis, Value, expected, most, named, ordered, sizes
 from nesy.planner.ops import DEVICE, Op, call, parameter
@@ -139,7 +139,7 @@ class Regrouped(Frame):
             return Value(position or table, axes, ascending=self.ascending)
         if self.ascending:
             return Value(call(shrink, table, dim, position).named(hint), axes)
-        return Value(table.index_select(dim, position).named(f"{hint}_{taken[0].name}"), axes)
+        return Value(call(select, table, dim, position).named(f"{hint}_{taken[0].name}"), axes)
 
 
 @dataclass(eq=False, kw_only=True)

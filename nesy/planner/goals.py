@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from nesy.kernels.counting import counts
-from nesy.kernels.indexing import flat_position
+from nesy.kernels.indexing import flat_position, fold_repeated
 from nesy.kernels.waiting import Waiting
 from nesy.logic.tree import Compare, Formula, Node, Term, Var, fresh, substitute
 from nesy.planner.axes import Axis, Value, most, ordered, sizes
@@ -55,6 +55,7 @@ class Goal:
     has_matmul: bool = True
     trailing: int = 0  # the expected length of one more dim that totals have, as distributions do
     density: float | None = None  # of its masks, once a branch has looked
+    expands: bool | None = None  # whether its body is taken as a sum of products, once a branch has decided
     may_match: bool = True
     may_window: bool = True
     cases: int = 1  # how many goals the guard has been split into
@@ -179,7 +180,7 @@ class Goal:
             by_row = self.spread(value, (rows, *others))
             if times:
                 weights = Value(times(), (rows,)).aligned((rows, *others))
-                return self.total("fold", others, self.total("repeat", (), by_row, weights).op, (0,))
+                return Value(call(fold_repeated, self.aggregator, by_row, weights).named("total"), (*others,))
             groups = tuple(map(child.position, outer))
             group = groups[0] if len(outer) == 1 else call(flat_position, sizes(outer), groups)
             flat = self.total("fold_groups", (*outer, *others), by_row, group, math.prod(sizes(outer)))

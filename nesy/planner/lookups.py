@@ -1,10 +1,9 @@
 """Reading tables: functions, relations, and predicates in either polarity and either space."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from nesy.kernels.basics import in_type
-from nesy.kernels.indexing import never_empty, pick, shrink
+from nesy.kernels.indexing import never_empty, pick, select, shrink
 from nesy.kernels.literals import (
     both_sigmoids,
     complement_of_logs,
@@ -140,8 +139,9 @@ def lookup(context: Context, table: Op, node: Atom | Apply, frame: Frame) -> Val
     ):
         for dim in sorted(picked, key=lambda dim: dims[dim][0].axes[0].expected):
             index = dims[dim][0]
-            select = partial(call, shrink, table) if index.ascending and not empty else table.index_select
-            table = select(dim, index.op).named(hint)
+            table = call(shrink if index.ascending and not empty else select, table, dim, index.op).named(
+                hint
+            )
         return Value(table, tuple(place.axes[0] for place, _ in dims))
     if picked != (leading := tuple(range(len(picked)))):
         table = table.movedim(picked, leading)
@@ -179,16 +179,23 @@ def relation(context: Context, node: Atom, frame: Frame) -> Value:
 
 
 def literal(
-    context: Context, node: Atom, frame: Frame, *, negated: bool, logarithm: bool, as_term: bool = False
+    context: Context,
+    node: Atom,
+    frame: Frame,
+    *,
+    negated: bool,
+    logarithm: bool,
+    as_term: bool = False,
+    then: Callable[[Op], Op] = lambda cells: cells,
 ) -> Value:
     """Transforms the table or what is read from it, whichever is smaller."""
     symbol, encoding = node.symbol, context.forms[node.symbol].encoding
     if isinstance(symbol, Stack):  # it holds values already
         read = lookup(context, context.table(symbol), node, frame)
-        return pointwise(lambda truth: 1 - truth, "complement", read) if negated else read
+        return Value(then((1 - read.op).named("complement") if negated else read.op), read.axes)
     if encoding == "ready":
         name = ready_name(symbol, negated, as_term)
-        return lookup(context, TABLES[name].named(name, True), node, frame)
+        return lookup(context, then(TABLES[name].named(name, True)), node, frame)
     raw, cells = _raw(context, symbol, context.term_gradients or not as_term), context.table_cells(symbol)
     # A comparison sees a truth in the type that it was given in: widened, 0.3 would exceed 0.3.
     table = call(at_least_single, raw) if as_term else call(in_type, raw, DTYPE)
@@ -207,6 +214,6 @@ def literal(
     if encoding == "sigmoid" and not logarithm and (symbol if whole else node) in context.both_signs:
         transform = BOTH_SIGMOIDS[negated]
     if whole:
-        return lookup(context, transform(table, raw).named(hint, True), node, frame)
+        return lookup(context, then(transform(table, raw).named(hint, True)), node, frame)
     read = lookup(context, table, node, frame)
-    return Value(transform(read.op, raw).named(hint), read.axes)
+    return Value(then(transform(read.op, raw).named(hint)), read.axes)

@@ -55,6 +55,9 @@ class Op:
     def __add__(self, other: Any) -> Op:
         return build("+", self, other)
 
+    def __and__(self, other: Any) -> Op:
+        return build("&", self, other)
+
     def __sub__(self, other: Any) -> Op:
         return build("-", self, other)
 

@@ -28,6 +28,7 @@ class Rule(Enum):
     SCAN = "scan"  # a comparison between two axes becomes sums in sorted order
     MATCH = "match"  # an equality between two variables' keys
     CONTRACT = "contract"  # a body that splits becomes matrix products
+    EXPAND = "expand"  # a body with `or` becomes a sum of bodies that split
     BRANCH = "branch"  # the guard's density decides, at run time
     SYMMETRY = "symmetry"  # half of the pairs stand for all
     GATHER = "gather"  # only admitted tuples are evaluated

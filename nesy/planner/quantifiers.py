@@ -13,9 +13,10 @@ from nesy.planner.axes import Value, ordered, pointwise
 from nesy.planner.context import Context
 from nesy.planner.frames import Frame
 from nesy.planner.goals import Goal
+from nesy.planner.means import with_mean
 from nesy.planner.ops import DEVICE, SEMANTICS, Op, build, call
 from nesy.planner.search import Choice, reach
-from nesy.semantics import Aggregator, Maximum, PowerMean, PowerMeanError
+from nesy.semantics import Maximum
 
 USUAL_TALLY = 10  # a guess at a bound that is no constant
 
@@ -72,20 +73,11 @@ def _aggregate(context: Context, node: Aggregate, frame: Frame) -> Value:
     tuples = Value(1, number=True)
     if example.needs_count:
         tuples = count(context, Count(node.variables, node.conjuncts), frame, shown=False)
-    if not (tuples.axes or node.aggregation.partial) and (mean := _at_once(example, total.op, tuples.op)):
+    if not (tuples.axes or node.aggregation.partial):
+        mean = with_mean(aggregator, total, tuples.op, example.is_power_mean)
         return Value(mean.named(f"{kind}_value"), total.axes)
     last = aggregator.partial_mean if node.aggregation.partial else aggregator.mean
     return pointwise(last, f"{kind}_value", total, tuples)
-
-
-def _at_once(example: Aggregator, total: Op, count: Any) -> Op | None:
-    """The last step of a total together with its mean, which is one node of autograd for a power mean."""
-    match total.parts if total.form == "method" and type(example) in (PowerMean, PowerMeanError) else ():
-        case aggregator, "total" | "fold", (cells, dims, *mask), ():
-            return aggregator.mean_of(cells, dims, count, *mask)
-        case aggregator, "total_of_product", (summation, *factors), ():
-            return aggregator.mean_of_product(summation, count, *factors)
-    return None
 
 
 def _aggregator(context: Context, how: Aggregation) -> Op:

@@ -54,6 +54,7 @@ class Situation:
     waiting: Waiting = Waiting.FREE
     fractional: frozenset[str] = frozenset()  # `Int` params that this call gives a fraction
     params: Mapping[str, int] = field(default_factory=dict)  # bounds on the size of `Int` params in guards
+    pools: bool = False  # whether the outputs go to a loss that can take their means
 
 
 def holds_floats(symbol: Symbol) -> bool:

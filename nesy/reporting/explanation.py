@@ -170,7 +170,7 @@ def explain(call: Call) -> Explanation:
     axioms: dict[str, Any] = dict.fromkeys(compiled.positions)
     for section, code in zip(program.sections, program.lines, strict=True):
         members = [compiled.axioms[at] for at in section.members]
-        axiom, complemented = members[0], compiled.complemented(normalizer)[section.members[0]]
+        axiom, complemented = members[0], compiled.weighing.complemented(normalizer)[section.members[0]]
         normal_form = show(normalizer.readable(normalizer.positive(axiom.formula)))
         plan = AxiomPlan(
             axiom.text, normal_form, naive(axiom.formula) * len(members), section, code, complemented

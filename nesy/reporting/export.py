@@ -70,10 +70,10 @@ def module_text(kb: Knowledge, call: Call) -> str:
         for symbol, form in situation.forms.items()
     }
     # Any later call may give a param a fraction.
-    situation = replace(situation, forms=forms, fractional=frozenset(kb.declarations.params))
+    situation = replace(situation, forms=forms, fractional=frozenset(kb.declarations.params), pools=False)
     program = batch.plan(call.normalizer, situation)
     lines = []
-    complemented = compiled.complemented(call.normalizer)
+    complemented = compiled.weighing.complemented(call.normalizer)
     for section, code in zip(program.sections, program.lines, strict=True):
         for at in section.members:
             axiom = compiled.axioms[at]

@@ -88,6 +88,9 @@ class Batch:
     def _in_normal_form(self, normalizer: Normalizer) -> list[Output]:
         return [Output(o.name, self._normalize(o.node, normalizer), o.label) for o in self.outputs]
 
+    def pools(self, costs: Costs) -> bool:
+        return self._alike == "joined" and not self.merges(costs)
+
     def merges(self, costs: Costs) -> bool:
         return self._alike != "apart" and len(self.outputs) >= costs.many
 

@@ -9,7 +9,7 @@ import torch
 
 from nesy.analysis.faults import NO_SUSPECTS
 from nesy.codegen.program import Program
-from nesy.kernels.waiting import waiting_for
+from nesy.kernels.waiting import Waiting, waiting_for
 from nesy.logic.symbols import Numeric, Recursion, Sort, Symbol
 from nesy.planner.situation import DEFAULT_MEMORY, Costs, Form, Situation, size_bound
 from nesy.runtime.batches import Batch
@@ -100,6 +100,7 @@ class Call:
             self.waiting,
             fractional,
             dict(zip(batch.widths, bounds[len(batch.sorts) :], strict=True)),
+            self.waiting is Waiting.FREE and batch.pools(self.options.costs),
         )
 
     def shielded(self, batch: Batch) -> Batch:

@@ -1,41 +1,28 @@
 """All that a theory keeps from call to call: the jobs of its axioms and queries, and tables."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from copy import copy
-from functools import cache
 from threading import Lock
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from nesy.analysis.sampling import Sampling
 from nesy.collector import collector_paused
 from nesy.errors import GroundingError, did_you_mean
-from nesy.kernels.lasting import lasting
 from nesy.logic.declarations import Axiom, Declarations
 from nesy.logic.symbols import Sort, Symbol
-from nesy.logic.tree import Apply, Atom, Formula, Not, Var, walk
+from nesy.logic.tree import Apply, Atom, Var, walk
 from nesy.normal.nodes import Output, Tabulated
 from nesy.normal.normalizer import Normalizer
-from nesy.recursion import deep_recursion
 from nesy.runtime.gradients import Gradients
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.shared import Shared
 from nesy.runtime.tables import Table
 from nesy.runtime.vanishing import Vanishing
-from nesy.runtime.weighing import Weighing
+from nesy.runtime.weighing import Weighing, axiom_form
 from nesy.semantics import Semantics
-
-
-def axiom_form(formula: Formula, normalizer: Normalizer) -> Formula:
-    """An axiom or its complement, whichever needs no last subtraction to round away a small value."""
-    normal = normalizer.positive(formula)
-    if normalizer.logarithmic or formula.crisp:
-        return normal
-    complement = normalizer.complement(normal)
-    return normal if isinstance(complement, Not) else complement
 
 
 def whole_table(symbol: Symbol) -> Tabulated:
@@ -59,7 +46,7 @@ class Compiled:
         outputs = [Output(axiom.name, axiom.formula, label_of(axiom)) for axiom in axioms]
         diagonals = [(label_of(axiom), *pair) for axiom in axioms for pair in axiom.diagonals]
         self.job = Job(outputs, self.shared, diagonals, axiom_form, "joined")
-        self.weighing = Weighing(axioms)
+        self.weighing = Weighing(axioms, [output.node for output in self.job.outputs])
         self.gradients = Gradients(axioms, self.job)
         self.vanishing = Vanishing(axioms)
         self.positions = {axiom.name: at for at, axiom in enumerate(axioms)}
@@ -73,8 +60,6 @@ class Compiled:
         self._latest: tuple[Hashable, Semantics, tuple[Semantics, Normalizer]] | None = None
         self._queries: dict[str, Job] = {}
         self._lifting = Lock()  # a new job adds symbols to those that all jobs share
-        self._flags = cache(self._complements)
-        self._masks: dict[tuple[Normalizer, torch.device], Tensor] = {}
         self._variants: dict[Sampling, Compiled] = {}
 
     def settled(self, semantics: Semantics) -> tuple[Semantics, Normalizer]:
@@ -98,36 +83,6 @@ class Compiled:
                 variant = Compiled(self.declarations, self.axioms, sampling)
             self._variants.setdefault(sampling, variant)
         return self._variants[sampling]
-
-    @deep_recursion()
-    def _complements(self, normalizer: Normalizer) -> tuple[list[bool], set[bool]]:
-        """Per axiom, whether its plan gives 1 − truth; and which answers occur."""
-        formulas: list[Any] = [output.node for output in self.job.outputs]
-        flags = [axiom_form(f, normalizer) is not normalizer.positive(f) for f in formulas]
-        return flags, set(flags)
-
-    def complemented(self, normalizer: Normalizer) -> list[bool]:
-        return self._flags(normalizer)[0]
-
-    def turned(
-        self,
-        normalizer: Normalizer,
-        outputs: list[Tensor],
-        complemented: bool,
-        turn: Callable[[Tensor], Tensor],
-    ) -> list[Tensor]:
-        """The plan's outputs, with `turn` applied to the axioms that are `complemented`, or to the others."""
-        flags, occurring = self._flags(normalizer)
-        if len(occurring) < 2:
-            return [*map(turn, outputs)] if complemented in occurring else outputs
-        if not outputs[0].ndim:
-            return [turn(x) if flag is complemented else x for x, flag in zip(outputs, flags, strict=True)]
-        (vector,) = outputs
-        key = normalizer, vector.device
-        if key not in self._masks:
-            with lasting():
-                self._masks[key] = torch.tensor(flags, device=vector.device)
-        return [torch.where(self._masks[key] == complemented, turn(vector), vector)]
 
     def query(self, name: str) -> Job:
         with self._lifting:

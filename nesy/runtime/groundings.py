@@ -6,7 +6,7 @@ from typing import Any, Literal
 Wrapper = Literal["sigmoid", "softmax", "multilabel", "log_truth", "tuples"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Grounding:
     wrapper: Wrapper | None
     source: Any  # a tensor, or a callable that stands for one

@@ -118,7 +118,7 @@ def _heed_recursive_shields(call: Call, job: Job, faults: Faults, spoiled: dict[
 def spoiled_outputs(call: Call, job: Job) -> dict[int, Tensor]:
     """Raises for the first output that reads something wrong. Without validation, or inside a graph, says
     which do."""
-    if call.checked_later:
+    if call.checked_later or not (call.faulty or job.computes or job.may_fail):
         return {}
     suspects, faulty = NO_SUSPECTS, call.faulty.intersection(job.symbols)
     if job.computes and call.waiting is not Waiting.AVOIDED:

@@ -24,17 +24,14 @@ class Vanishing:
         self._axioms, self._calls = axioms, 0
         self._settled = {at for at, axiom in enumerate(axioms) if axiom.silenced or axiom.formula.crisp}
 
+    def is_due(self, semantics: Semantics) -> bool:
+        self._calls += 1
+        return self._calls.bit_count() == 1 and isinstance(semantics, Product)
+
     def watch(
-        self,
-        semantics: Semantics,
-        tables: Mapping[Symbol, Table],
-        outputs: list[Tensor],
-        truths: Callable[[], list[Tensor]],
+        self, tables: Mapping[Symbol, Table], outputs: list[Tensor], truths: Callable[[], list[Tensor]]
     ) -> None:
         """`outputs` are the plan's: one for each axiom, or one vector for all."""
-        self._calls += 1
-        if self._calls.bit_count() > 1 or not isinstance(semantics, Product):
-            return
         if traced() or transforming() or outputs[0].is_meta:
             return
         with torch.no_grad():

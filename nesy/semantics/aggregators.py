@@ -16,6 +16,7 @@ from nesy.kernels import folds
 from nesy.kernels.basics import Dims, Number, as_numbers, in_type, widest
 from nesy.kernels.contraction import Contraction
 from nesy.kernels.hoping import holds, hoping
+from nesy.kernels.pooling import Mean, can_pool, of_cells, taken
 from nesy.kernels.rings import SUMS, Ring, Summation
 from nesy.kernels.underflow import is_one_node, log_of_products, norm_of_products, root_mean_square
 from nesy.kernels.waiting import cheap_to_read, waiting_now
@@ -58,6 +59,11 @@ class Aggregator:
     needs_count: ClassVar[bool] = True
     neutral: ClassVar[bool | None] = None  # the classical truth, if any, that adds nothing to a total
 
+    @property
+    def is_power_mean(self) -> bool:
+        """Not so for a subclass, which may have changed any step."""
+        return type(self) in (PowerMean, PowerMeanError)
+
     def lift(self, truths: Tensor) -> Tensor:
         return truths
 
@@ -91,12 +97,25 @@ class Aggregator:
         means = torch.where(count > 0, totals / count.clamp(min=1), self.lift(totals.new_full((), 0.5)))
         return torch.where(count > 0, self.lower(means), 0.0).to(totals.dtype)
 
-    def mean_of(self, truths: Tensor, dims: Dims, count: Number, mask: Tensor | None = None) -> Tensor:
-        """`total` and then `mean`, for an aggregator that can do both at once."""
-        return self.mean(self.total(truths, dims, mask), count)
+    def mean_of(self, truths: Tensor, dims: Dims, count: Number, weights: Tensor | None = None) -> Tensor:
+        """`total` and then `mean`. `weights` are a mask, or say how often each row stands."""
+        return taken(self.last_mean_of(truths, dims, count, weights))
 
     def mean_of_product(self, summation: Summation, count: Number, *factors: Tensor) -> Tensor:
+        return taken(self.last_mean_of_product(summation, count, *factors))
+
+    def last_mean_of(self, truths: Tensor, dims: Dims, count: Number, weights: Tensor | None = None) -> Mean:
+        """For the outermost quantifier of an axiom, whose mean may be left for the loss to take."""
+        if weights is None or weights.dtype is torch.bool:
+            return self.mean(self.total(truths, dims, weights), count)
+        return self.mean(self.fold(self.repeat(self.total(truths, ()), weights), dims), count)
+
+    def last_mean_of_product(self, summation: Summation, count: Number, *factors: Tensor) -> Mean:
         return self.mean(self.total_of_product(summation, *factors), count)
+
+    def takes_squares(self, device: torch.device) -> bool:
+        """Whether `total_of_product` can be given a sum of products."""
+        return False
 
     def partial_mean(self, totals: Tensor, count: Number) -> Tensor:
         """The mean over some of a quantifier's variables, on the way to that over all."""
@@ -148,21 +167,28 @@ class PowerMean(Aggregator):
             totals = totals * (totals != 0)  # a power mean of zeros has gradient 0 at every p
         return self.partial_mean(totals, count)
 
-    def mean_of(self, truths: Tensor, dims: Dims, count: Number, mask: Tensor | None = None) -> Tensor:
-        if not (dims and self._at_once(count)):
-            return super().mean_of(truths, dims, count, mask)
-        masked = truths if mask is None else truths * as_numbers(mask, truths.dtype)
-        return folds.power_mean(masked, dims, float(self.p), float(count))
+    def last_mean_of(self, truths: Tensor, dims: Dims, count: Any, weights: Tensor | None = None) -> Mean:
+        if dims and self._at_once(count):
+            pools = self.p == 2 and len(dims) == truths.ndim and can_pool(truths, count)
+            if pools and (mean := of_cells(2, truths, count, weights)) is not None:
+                return mean
+            if weights is None or weights.dtype is torch.bool:
+                masked = truths if weights is None else truths * as_numbers(weights, truths.dtype)
+                return folds.power_mean(masked, dims, float(self.p), float(count))
+        return super().last_mean_of(truths, dims, count, weights)
 
-    def mean_of_product(self, summation: Summation, count: Number, *factors: Tensor) -> Tensor:
-        if self._at_once(count) and count > 1 and is_one_node(summation, factors, self.p):
+    def last_mean_of_product(self, summation: Summation, count: Number, *factors: Tensor) -> Mean:
+        squares = isinstance(summation, Contraction) and self.takes_squares(factors[0].device)
+        if squares and self._at_once(count) and count > 1:
             return root_mean_square(summation, factors, float(count))
-        return super().mean_of_product(summation, count, *factors)
+        return super().last_mean_of_product(summation, count, *factors)
+
+    def takes_squares(self, device: torch.device) -> bool:
+        return self._at_once(1) and is_one_node(self.p, device)
 
     def _at_once(self, count: Number) -> bool:
-        """A subclass may have changed either step."""
         fixed = type(count) in (int, float) and type(self.p) in (int, float)
-        return fixed and bool(self.p != 1) and type(self) in (PowerMean, PowerMeanError)
+        return fixed and bool(self.p != 1) and self.is_power_mean
 
     def partial_mean(self, totals: Tensor, count: Number) -> Tensor:
         means = totals * _per_count(count, lambda n: n ** (-1 / self.p), totals)
@@ -287,6 +313,11 @@ class MeanOfLogs(Aggregator):
                 term = factor.masked_fill(factor == -math.inf, 0).to(wide)
                 total = total + summation(SUMS, [*finite[:i], term, *finite[i + 1 :]])
         return total
+
+    def last_mean_of(self, truths: Tensor, dims: Dims, count: Any, weights: Tensor | None = None) -> Mean:
+        pools = type(self) is MeanOfLogs and len(dims) == truths.ndim and can_pool(truths, count)
+        mean = of_cells(1, truths, count, weights) if pools else None
+        return super().last_mean_of(truths, dims, count, weights) if mean is None else mean
 
     def mean(self, totals: Tensor, count: Number) -> Tensor:
         return totals / _per_count(count, lambda n: n, totals)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
 import torch
@@ -16,8 +17,8 @@ from nesy.tracing.recipe import Recipe, Value, Wanted, values_of
 
 _library = torch.library.Library("nesy", "DEF")  # `custom_op` would take three times as long for each call
 _library.define(
-    "evaluate(str recipe, str numbers, Tensor[] tensors, bool[] learned, Tensor flow, Tensor needed)"
-    " -> Tensor[]",
+    "evaluate(str recipe, str numbers, Tensor[] tensors, bool[] learned, int cells, Tensor flow,"
+    " Tensor needed) -> Tensor",
     tags=torch.Tag.cudagraph_unsafe,
 )
 
@@ -54,17 +55,22 @@ def _as_outside(recipe: Recipe) -> Iterator[None]:
         ) from None
 
 
-def _nothing(key: str, _: str, tensors: list[Tensor], learned: list[bool], flow: Tensor, *__: Any) -> Any:
-    grads = (x.new_zeros(x.shape) for x, learns in zip(tensors, learned, strict=True) if learns)
-    return [flow.new_zeros(1 + len(find(key).compiled.axioms)), *grads]
+def _nothing(key: str, numbers: str, tensors: Any, learned: Any, cells: int, flow: Tensor, _: Any) -> Tensor:
+    return flow.new_zeros(cells)
 
 
 def _evaluate(
-    key: str, numbers: str, tensors: list[Tensor], learned: list[bool], flow: Tensor, needed: Tensor
-) -> list[Tensor]:
-    """The loss and each axiom's value, and then the gradients of their sum as weighted by `flow`."""
+    key: str,
+    numbers: str,
+    tensors: list[Tensor],
+    learned: list[bool],
+    cells: int,
+    flow: Tensor,
+    needed: Tensor,
+) -> Tensor:
+    """End to end: the loss, each axiom's value, and the gradients of their sum as weighted by `flow`."""
     if not needed:
-        return _nothing(key, numbers, tensors, learned, flow)
+        return flow.new_zeros(cells)
     recipe = find(key)
     with _as_outside(recipe), Waiting.FREE.followed(), torch.set_grad_enabled(any(learned)):
         given = [x.detach().requires_grad_(learns) for x, learns in zip(tensors, learned, strict=True)]
@@ -77,15 +83,28 @@ def _evaluate(
         if outputs.requires_grad:
             total = outputs @ flow.to(outputs) if len(flow) > 1 else result.loss
             grads = torch.autograd.grad(total, leaves, allow_unused=True)
-    pairs = zip(leaves, grads, strict=True)
-    return [
-        outputs.detach().to(flow.dtype),
-        *(x.new_zeros(x.shape) if grad is None else x.new_empty(x.shape).copy_(grad) for x, grad in pairs),
-    ]
+    parts = (torch.zeros_like(x) if grad is None else grad for x, grad in zip(leaves, grads, strict=True))
+    return torch.cat([part.detach().flatten().to(flow) for part in (outputs, *parts)])
 
 
 _library.impl("evaluate", _evaluate, "CompositeExplicitAutograd")
+_library.impl("evaluate", torch.library.fallthrough_kernel, "Autograd")
 torch.library.register_fake("nesy::evaluate", _nothing)
+
+
+def _in_parts(
+    key: str, numbers: str, tensors: Sequence[Tensor], learned: list[bool], flow: Tensor, needed: Tensor
+) -> list[Tensor]:
+    """The operation gives one tensor, since each more would cost as much as a small kernel."""
+    leaves = [x for x, learns in zip(tensors, learned, strict=True) if learns]
+    sizes = [1 + len(find(key).compiled.axioms), *(x.numel() for x in leaves)]
+    wide = flow.to(reduce(torch.promote_types, (x.dtype for x in leaves), flow.dtype))
+    whole = torch.ops.nesy.evaluate(key, numbers, [*tensors], learned, sum(sizes), wide, needed)
+    outputs, *grads = whole.split(sizes)
+    return [
+        outputs.to(flow.dtype),
+        *(grad.view(x.shape).to(x) for grad, x in zip(grads, leaves, strict=True)),
+    ]
 
 
 class _Evaluated(torch.autograd.Function):
@@ -95,7 +114,7 @@ class _Evaluated(torch.autograd.Function):
     def forward(
         ctx: Any, key: str, numbers: str, one: Tensor, needed: Tensor, learned: list[bool], *tensors: Tensor
     ) -> Any:
-        outputs, *grads = torch.ops.nesy.evaluate(key, numbers, [*tensors], learned, one, needed)
+        outputs, *grads = _in_parts(key, numbers, tensors, learned, one, needed)
         ctx.key, ctx.numbers, ctx.learned, ctx.needed = key, numbers, learned, needed
         ctx.axioms = len(outputs) - 1
         ctx.set_materialize_grads(False)
@@ -110,9 +129,7 @@ class _Evaluated(torch.autograd.Function):
         else:
             by_values = grads[0].new_zeros(ctx.axioms) if by_values is None else by_values
             flow = torch.cat([by_values.new_zeros(1) if by_loss is None else by_loss[None], by_values])
-            found = iter(
-                torch.ops.nesy.evaluate(ctx.key, ctx.numbers, [*tensors], ctx.learned, flow, ctx.needed)[1:]
-            )
+            found = iter(_in_parts(ctx.key, ctx.numbers, tensors, ctx.learned, flow, ctx.needed)[1:])
         return *[None] * 5, *(next(found) if learns else None for learns in ctx.learned)
 
 

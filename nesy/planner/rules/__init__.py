@@ -4,7 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from nesy.planner.goals import Goal, Proposal
-from nesy.planner.rules import chaining, contracting, dense, equalities, gathering, joining, listing, scanning
+from nesy.planner.rules import (
+    chaining,
+    contracting,
+    dense,
+    equalities,
+    expanding,
+    gathering,
+    joining,
+    listing,
+    scanning,
+)
 
 # The likeliest winners come first, so that the search can give up the others early.
 RULES = (
@@ -19,6 +29,7 @@ RULES = (
     scanning.scan,
     joining.match,
     contracting.contract,
+    expanding.expand,
     gathering.gather,
     dense.dense,
     listing.listed,
@@ -32,5 +43,7 @@ def proposals(goal: Goal) -> Iterator[Proposal]:
         yield from (proposal for rule in JOINING for proposal in rule(goal))
     elif goal.ties:  # costs only guess at the rows of a join, and could prefer a mask over all of them
         yield from list(equalities.group(goal)) or proposals(replace(goal, ties=()))
+    elif goal.expands and (expanded := expanding.contract_terms(goal)):
+        yield from (*gathering.shrink(goal), expanded)
     else:
         yield from (proposal for rule in RULES for proposal in rule(goal))

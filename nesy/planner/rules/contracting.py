@@ -1,7 +1,7 @@
 """Rules for a product: sum each variable out of only the factors that mention it."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import opt_einsum
@@ -14,6 +14,8 @@ from nesy.planner.ops import call
 from nesy.planner.plan import Rule, Step
 from nesy.planner.rules.operands import Operand, operands_of, work_with
 
+FEW_OPERANDS = 3
+
 
 @dataclass(frozen=True)
 class Pairing:
@@ -23,6 +25,11 @@ class Pairing:
     result: tuple[Axis, ...]
     work: tuple[Axis, ...]  # after each side has summed out what only it has
     is_matmul: bool
+    gradients: int  # how many of its sides need one
+
+    @property
+    def cost(self) -> float:
+        return expected(self.work) * (1 / MATMUL_SPEEDUP if self.is_matmul else 2)
 
     @property
     def step(self) -> Step:
@@ -36,30 +43,42 @@ def _letters(axes: Sequence[Axis]) -> dict[Axis, str]:
     """The variables' own initials, as far as they differ."""
     letters: dict[Axis, str] = {}
     for axis in axes:
-        choices = itertools.chain(
-            filter(str.isalpha, axis.name[:1]), map(opt_einsum.get_symbol, itertools.count())
-        )
+        initial = axis.name[:1] if axis.name[:1].isalpha() or axis.kind == "terms" else ""
+        choices = itertools.chain(initial, map(opt_einsum.get_symbol, itertools.count()))
         letters[axis] = next(letter for letter in choices if letter not in letters.values())
     return letters
 
 
 def _order(goal: Goal, operands: Sequence[Operand]) -> list[Pairing]:
-    letter = _letters(goal.axes)
+    """A few operands are tried in every order, since einsum's own does not count backward."""
+    if len(operands) <= FEW_OPERANDS:
+        paths = itertools.product(*(itertools.combinations(range(n), 2) for n in range(len(operands), 1, -1)))
+        return min((_pairings(goal, operands, path) for path in paths), key=_passes)
+    letter = _letters(ordered(axis for operand in operands for axis in operand.axes))
     inputs = [frozenset(letter[axis] for axis in operand.axes) for operand in operands]
     output = frozenset(letter[axis] for axis in goal.remaining(goal.axes))
-    sizes = {letter[axis]: max(2, round(axis.expected)) for axis in goal.axes}
-    waiting = [operand.axes for operand in operands]
+    sizes = {letter[axis]: max(2, round(axis.expected)) for axis in letter}
+    return _pairings(goal, operands, opt_einsum.paths.auto(inputs, output, sizes))
+
+
+def _passes(pairings: Sequence[Pairing]) -> float:
+    """A matrix product is made again for each gradient. Other products read only what is in the cache."""
+    return sum(each.cost * (1 + each.gradients if each.is_matmul else 0.75) for each in pairings)
+
+
+def _pairings(goal: Goal, operands: Sequence[Operand], path: Iterable[Sequence[int]]) -> list[Pairing]:
+    waiting = [(operand.axes, not operand.is_mask) for operand in operands]
     pairings = []
-    for i, j in map(sorted, opt_einsum.paths.auto(inputs, output, sizes)):
-        right, left = waiting.pop(j), waiting.pop(i)
-        later = {axis for axes in waiting for axis in axes}
+    for i, j in map(sorted, path):
+        (right, right_learns), (left, left_learns) = waiting.pop(j), waiting.pop(i)
+        later = {axis for axes, _ in waiting for axis in axes}
         result = ordered(axis for axis in (*left, *right) if axis in later or axis not in goal.summed)
         work = ordered({*result, *set(left).intersection(right)})
         is_matmul = (
             goal.has_matmul and work != result and not any(set(work) <= set(side) for side in (left, right))
         )
-        pairings.append(Pairing((i, j), left, right, result, work, is_matmul))
-        waiting.append(result)
+        pairings.append(Pairing((i, j), left, right, result, work, is_matmul, left_learns + right_learns))
+        waiting.append((result, left_learns or right_learns))
     return pairings
 
 
@@ -68,27 +87,38 @@ def contract(goal: Goal) -> Iterator[Proposal]:
     if not goal.sums_products:
         return
     operands = operands_of(goal, goal.conjuncts)
-    if len(operands) < 2 or any(len(operand.axes) == len(goal.axes) for operand in operands):
-        return
+    if len(operands) > 1 and all(len(operand.axes) < len(goal.axes) for operand in operands):
+        yield contracted(goal, operands)
+
+
+def contracted(goal: Goal, operands: Sequence[Operand], more: float = 0, text: str = "") -> Proposal:
     pairings = _order(goal, operands)
-    products = sum(expected(each.work) * (1 / MATMUL_SPEEDUP if each.is_matmul else 2) for each in pairings)
+    products = sum(each.cost for each in pairings)
     results = (
         Tensors(each.result if each.is_matmul else each.work, STEP_WEIGHT, goal.pieces) for each in pairings
     )
-    yield Proposal(
+    return Proposal(
         Rule.CONTRACT,
-        f"sum out {named(goal.summed.intersection(goal.axes))}, two factors at a time",
-        work_with(goal, operands, products + calls(goal.context, 8 + 2 * len(pairings))),
+        f"{text}sum out {named(goal.summed.intersection(goal.axes))}, two factors at a time",
+        work_with(goal, operands, more + products + calls(goal.context, 8 + 2 * len(pairings))),
         lambda: _contracted(goal, operands, pairings),
-        builds=(*(operand.tensors(goal) for operand in operands), *results),
+        builds=tuple(map(_sliceable, (*(operand.tensors(goal) for operand in operands), *results))),
         details=tuple(pairing.step for pairing in pairings),
+    )
+
+
+def _sliceable(built: Tensors) -> Tensors:
+    """A chunk has all the terms of its tuples."""
+    terms = [axis for axis in built.axes if axis.kind == "terms"]
+    return Tensors(
+        [axis for axis in built.axes if axis not in terms], built.weight * most(terms), built.nodes
     )
 
 
 def _contracted(goal: Goal, operands: Sequence[Operand], pairings: Sequence[Pairing]) -> Value:
     context, values = goal.context, [operand.value(goal) for operand in operands]
     present = ordered(axis for value in values for axis in value.axes)
-    outer, letter = goal.remaining(present), _letters(goal.axes)
+    outer, letter = goal.remaining(present), _letters(ordered((*goal.axes, *present)))
     *inputs, output = ("".join(map(letter.__getitem__, axes)) for axes in (*(v.axes for v in values), outer))
     order = call(contraction, f"{','.join(inputs)}->{output}", tuple(each.positions for each in pairings))
     for pairing in pairings:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from nesy.kernels.indexing import density
+from nesy.kernels.counting import Counting
 from nesy.kernels.waiting import Waiting
 from nesy.logic.tree import Formula, Node
 from nesy.normal.nodes import BINDERS, all_of
@@ -89,17 +89,32 @@ def one_of(goal: Goal, condition: Op, first: Value, second: Value) -> Value:
     )
 
 
+def listable(goal: Goal) -> Sequence[Axis] | None:
+    """The axes of the smallest mask whose tuples could be listed."""
+    masks = (
+        axes
+        for axes in map(goal.frame.axes, goal.conjuncts)
+        if len(axes) > 1 and not goal.summed.isdisjoint(axes) and (goal.factors or len(axes) < len(goal.axes))
+    )
+    return min(masks, key=most, default=None)
+
+
+def nests_deeply(goal: Goal) -> bool:
+    """Then it gets no branch, or the arms would multiply."""
+    return any(_quantifiers(goal.context, part.children) for part in _quantifiers(goal.context, goal.factors))
+
+
+def is_denser(goal: Goal, axes: Sequence[Axis], share: float) -> Op:
+    mask = goal.context.value(all_of(goal.over(axes)), goal.frame)
+    admitted = call(Counting).named("counting").total(mask.op, tuple(range(len(mask.axes))))
+    return build(">=", admitted.named("count"), share * mask.op.numel())
+
+
 def gather(goal: Goal) -> Iterator[Proposal]:
     """Σ where g is a sum over the rows that g admits; other axes stay dense."""
-    context, frame = goal.context, goal.frame
-    masks = [
-        axes
-        for axes in map(frame.axes, goal.conjuncts)
-        if len(axes) > 1 and not goal.summed.isdisjoint(axes) and (goal.factors or len(axes) < len(goal.axes))
-    ]
-    if not masks or not (_may_list(goal) or _in_graph(goal)):
+    context, axes = goal.context, listable(goal)
+    if not axes or not (_may_list(goal) or _in_graph(goal)):
         return
-    axes = min(masks, key=most)
     inner = _quantifiers(context, goal.factors)
     matmul = any(contracts(context, part) for part in inner)
     own, asks = goal.over(axes), goal.density is None and not goal.lists and (matmul or not inner)
@@ -112,24 +127,19 @@ def gather(goal: Goal) -> Iterator[Proposal]:
         yield _halved(goal, axes, own, share)
     if not asks and share < 0.5:
         yield _listing(goal, Rule.GATHER, "list the", _where(goal, axes, own, share), GATHER_CALLS)
-    elif asks and not any(_quantifiers(context, part.children) for part in inner):  # or arms would multiply
+    elif asks and not nests_deeply(goal):
         wide = most(goal.axes) >= ROW_CELLS * most(axes)
         yield _by_density(goal, axes, MATMUL_DENSITY if inner else ROW_DENSITY if wide else CELL_DENSITY)
 
 
 def _by_density(goal: Goal, axes: Sequence[Axis], threshold: float) -> Proposal:
     context, own = goal.context, goal.over(axes)
-
-    def combine(sparse: Value, full: Value) -> Value:
-        mask = context.value(all_of(own), goal.frame)
-        return one_of(goal, build("<", call(density, mask.op), threshold), sparse, full)
-
     return Proposal(
         Rule.BRANCH,
-        f"the first if under {threshold:.0%} of the {named(axes)} are admitted, otherwise the second",
+        f"the first if at least {threshold:.0%} of the {named(axes)} are admitted, otherwise the second",
         Work(calls(context, 6) + expected(axes) / 8),
-        combine,
-        tuple(replace(branch(goal, axes), density=share) for share in (0.6 * threshold, (1 + threshold) / 2)),
+        lambda full, sparse: one_of(goal, is_denser(goal, axes, threshold), full, sparse),
+        tuple(replace(branch(goal, axes), density=share) for share in ((1 + threshold) / 2, 0.6 * threshold)),
         builds=(tensors(context, goal.frame, own, MASK_WEIGHT),),
         shares=(0.5, 0.5),
     )

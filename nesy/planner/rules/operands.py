@@ -24,7 +24,7 @@ class Operand:
         return context.value(self.formula, frame) if self.is_mask else truth_of(context, self.formula, frame)
 
     def tensors(self, goal: Goal) -> Tensors:
-        return tensors(goal.context, goal.frame, [self.formula])
+        return tensors(goal.context, goal.frame, [self.formula])._replace(axes=self.axes)
 
 
 def operands_of(goal: Goal, conjuncts: Sequence[Formula]) -> list[Operand]:
