@@ -1,6 +1,6 @@
-"""How many kernels a step launches, and how often it waits for their results, as a GPU would run it.
+"""How many kernels a step launches, how often it waits, and how many cells it writes, as on a GPU.
 
-On a GPU those decide the time of all but large work. They can be counted on a CPU.
+The first two decide the time of small work there, and the last that of large work. A CPU can count them.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from experiments.benchmark.case import Step, contenders
 from experiments.benchmark.measure import CASES
@@ -26,6 +27,10 @@ HEADER = f"| Work | Size | {' | '.join(COLUMNS)} |\n|---|{'--:|' * (len(COLUMNS)
 class Count:
     launches: int = 0
     waits: int = 0
+    cells: int = 0  # that the launches write
+
+    def __str__(self) -> str:
+        return f"{self.launches} / {self.waits}" + (f" / {self.cells / 1e6:.3g}" if self.cells else "")
 
 
 class _Operations(TorchDispatchMode):
@@ -38,10 +43,11 @@ class _Operations(TorchDispatchMode):
         by_mask = name == "index" and any(x is not None and x.dtype is torch.bool for x in args[1])
         unsized = name == "repeat_interleave" and not (kwargs or {}).get("output_size")
         self.count.waits += name in WAITS or by_mask or unsized
-        self.count.launches += not (
-            function.is_view or name in NO_KERNEL or torch.Tag.inplace_view in function.tags
-        )
-        return function(*args, **(kwargs or {}))
+        result = function(*args, **(kwargs or {}))
+        if not (function.is_view or name in NO_KERNEL or torch.Tag.inplace_view in function.tags):
+            self.count.launches += 1
+            self.count.cells += sum(x.numel() for x in tree_leaves(result) if isinstance(x, Tensor))
+        return result
 
 
 class _Copies(TorchFunctionMode):
@@ -87,7 +93,7 @@ def _fused(step: Step) -> Count:
 
 
 def rows(only: str, compiled: tuple[str, ...]) -> Iterator[str]:
-    """Launches / waits at a size that a CPU can bear; compiled too, for the cases named."""
+    """Counts at a size that a CPU can bear; compiled too, for the cases named."""
     for name, case in CASES.items():
         if (case.gpu_sizes or name in compiled) and only in name:
             size = next(n for n in (*case.gpu_sizes, *case.sizes[::-1]) if case.tuples(n) <= MOST_TUPLES)
@@ -96,7 +102,5 @@ def rows(only: str, compiled: tuple[str, ...]) -> Iterator[str]:
             if name in compiled:
                 steps = contenders(case, size, as_device=True, compiled=True)
                 counts |= {who: _fused(steps[who]) for who in COLUMNS[-2:]}
-            cells = (
-                f"{counts[who].launches} / {counts[who].waits}" if who in counts else "–" for who in COLUMNS
-            )
+            cells = (str(counts.get(who, "–")) for who in COLUMNS)
             yield f"| {name} | {size:,} | {' | '.join(cells)} |"

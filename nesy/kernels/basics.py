@@ -27,6 +27,13 @@ def as_numbers(mask: Tensor, dtype: torch.dtype) -> Tensor:
     return (mask.view(torch.uint8) if cheap_to_read(mask) and not transforming() else mask).to(dtype)
 
 
+def masked(x: Tensor, mask: Tensor | None) -> Tensor:
+    """Of finite numbers. `where` is several times slower than a product."""
+    if mask is None:
+        return x
+    return x * (as_numbers(mask, x.dtype) if cheap_to_read(mask) else mask)
+
+
 def in_type(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     """`Tensor.to` takes as long as a small product even when it has nothing to do."""
     return tensor if tensor.dtype is dtype else tensor.to(dtype)

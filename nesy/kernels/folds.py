@@ -157,6 +157,11 @@ def log_sum_exp(x: Tensor, dims: Dims, alpha: Number = 1) -> Tensor:
     return _LogSumExp.apply(x, dims, alpha) if dims else x
 
 
+def times_sigmoid(factor: Tensor, x: Tensor, slope: float) -> Tensor:
+    """factor · σ(slope · x), in one pass."""
+    return torch.ops.aten.softplus_backward.default(factor, x, slope, 40)
+
+
 class _LogMeanOfTwo(Function):
     """PyTorch's gradient of `logaddexp` is NaN where both are −∞."""
 
@@ -164,17 +169,14 @@ class _LogMeanOfTwo(Function):
     def forward(ctx: Any, alpha: float, a: Tensor, b: Tensor) -> Tensor:
         ctx.alpha = alpha
         ctx.save_for_backward(a, b)
-        return torch.logaddexp(a * alpha, b * alpha).sub_(math.log(2)).div_(alpha)
+        return torch.rsub(torch.logaddexp(a * alpha, b * alpha), -math.log(2) / alpha, alpha=-1 / alpha)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         a, b = ctx.saved_tensors
-        lead = (a - b).mul_(ctx.alpha).nan_to_num_()
-        return (
-            None,
-            (lead.sigmoid() * grad).sum_to_size(a.shape),
-            ((-lead).sigmoid_() * grad).sum_to_size(b.shape),
-        )
+        lead = (a - b).nan_to_num_()
+        by_a, by_b = (times_sigmoid(grad, lead, slope) for slope in (ctx.alpha, -ctx.alpha))
+        return None, by_a.sum_to_size(a.shape), by_b.sum_to_size(b.shape)
 
 
 @wrap_torch_function(lambda alpha, *operands: operands)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from nesy.kernels.folds import log_sum_exp
+from nesy.kernels.folds import log_sum_exp, times_sigmoid
 from nesy.kernels.functions import Function
 from nesy.kernels.fusing import one_minus_exp
 from nesy.kernels.waiting import cheap_to_read, transforming
@@ -130,7 +130,7 @@ class _Sigmoid(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         logits, truths = ctx.saved_tensors
-        return torch.ops.aten.softplus_backward(grad * truths, logits, -1, 40)  # times σ(−logits)
+        return times_sigmoid(grad * truths, logits, -1)
 
 
 class _MendedSigmoid(Function):

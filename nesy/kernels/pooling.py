@@ -22,11 +22,11 @@ MOST_TUPLES = 1e18  # their share of a gradient is a float32
 
 
 class Pending(NamedTuple):
-    """The power mean of `count` numbers, whose p-th powers add up to `total`. p is 1 or 2."""
+    """The power mean over so many `tuples`, whose p-th powers add up to `total`. p is 1 or 2."""
 
     p: int
     total: float
-    count: float
+    tuples: float
     slopes: Callable[..., Sequence[Tensor | None]]  # from k and the tensors, to k / p times total's gradients
     tensors: Sequence[Any]  # first those that have gradients
 
@@ -39,9 +39,7 @@ def can_pool(x: Tensor, count: Any) -> bool:
 
 
 def _of_sum(k: Tensor, x: Tensor, weights: Tensor | None = None) -> Sequence[Tensor]:
-    if weights is None:
-        return (k.expand_as(x),)
-    return ((k * weights).expand([*map(max, x.shape, (1,) * (x.ndim - weights.ndim) + weights.shape)]),)
+    return (k.expand_as(x),) if weights is None else torch.broadcast_tensors(k * weights, x)[:1]
 
 
 def _of_squares(k: Tensor, x: Tensor, weights: Any = None, masked: Tensor | None = None) -> Sequence[Tensor]:
@@ -98,10 +96,11 @@ class _Pooled(Function):
 
 def pooled(means: Sequence[Pending], shares: Sequence[float], dtype: torch.dtype) -> Tensor:
     """The power mean of these, which have one p. Rounding does not take it above 1."""
-    parts, tensors, total, p = [], list[Tensor](), 0.0, means[0].p
+    tensors: list[Tensor] = []
+    parts, total, p = [], 0.0, means[0].p
     for mean, share in zip(means, shares, strict=True):
-        total += share * mean.total / mean.count
-        parts.append((share / mean.count, mean.slopes, len(tensors), len(tensors) + len(mean.tensors)))
+        total += share * mean.total / mean.tuples
+        parts.append((share / mean.tuples, mean.slopes, len(tensors), len(tensors) + len(mean.tensors)))
         tensors += mean.tensors
     return _Pooled.apply((min(total**0.5, 1) if p == 2 else total, dtype, p, parts), *tensors)
 

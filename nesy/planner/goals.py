@@ -55,7 +55,7 @@ class Goal:
     has_matmul: bool = True
     trailing: int = 0  # the expected length of one more dim that totals have, as distributions do
     density: float | None = None  # of its masks, once a branch has looked
-    expands: bool | None = None  # whether its body is taken as a sum of products, once a branch has decided
+    squares: bool | None = None  # whether it is a contraction of squares, once a branch has decided
     may_match: bool = True
     may_window: bool = True
     cases: int = 1  # how many goals the guard has been split into
@@ -89,12 +89,13 @@ class Goal:
 
     @property
     def sums_products(self) -> bool:
-        """A sum of products waits for its check for underflow. What must not wait stays dense if it can."""
+        """Unless p is 2, that waits for a check for underflow. What must not wait stays dense if it can."""
         context = self.context
         if not self.splits:
             return False
         return (
             context.situation.waiting is not Waiting.AVOIDED
+            or bool(self.squares)
             or not self.factors
             or not fits(context, tensors(context, self.frame, self.pieces))
         )

@@ -5,7 +5,6 @@ from collections import defaultdict
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from nesy.kernels.waiting import transforming
 from nesy.logic.symbols import Symbol
@@ -14,31 +13,34 @@ from nesy.runtime.call import Call
 from nesy.runtime.tables import Table, encoding_of
 from nesy.runtime.validation import FINITE, MILD_CELLS, MILD_RANGE, TRUTH_RANGE, all_within
 
+Pile = tuple[Form, list[Symbol]]
 
-def store_piled(call: Call, symbols: list[Symbol]) -> list[Symbol]:
-    """Stores the tables that it finds sound, and gives the other symbols, to be checked one by one."""
+
+def piles_of(call: Call, symbols: list[Symbol]) -> list[Pile]:
     groundings, many = call.inputs.groundings, call.options.costs.many
-    if len(symbols) < many or not call.checking.may_wait or transforming():
-        return symbols
-    piles: dict[tuple[Any, ...], dict[Symbol, Tensor]] = defaultdict(dict)
-    for symbol in symbols:
+    alike: dict[tuple[Any, ...], list[Symbol]] = defaultdict(list)
+    for symbol in symbols if len(symbols) >= many and call.checking.may_wait and not transforming() else ():
         if symbol.kind == "pred" and (grounding := groundings.get(symbol.name)):
             tensor = grounding.source
-            piles[grounding.wrapper, tensor.dtype, tensor.device, symbol.arguments][symbol] = tensor
-    for (wrapper, dtype, device, sorts), pile in piles.items():
-        small = 0 < math.prod(call.sizes(sorts)) <= MILD_CELLS
-        if len(pile) >= many and small and dtype.is_floating_point and device == call.inputs.device:
-            _store_if_sound(call, pile, Form(encoding_of(next(iter(pile)), wrapper)))
-    return [symbol for symbol in symbols if symbol not in call.tables]
+            alike[grounding.wrapper, tensor.dtype, tensor.device, symbol.arguments].append(symbol)
+    return [
+        (Form(encoding_of(pile[0], wrapper)), pile)
+        for (wrapper, dtype, device, sorts), pile in alike.items()
+        if len(pile) >= many and dtype.is_floating_point and device == call.inputs.device
+        if 0 < math.prod(call.sizes(sorts)) <= MILD_CELLS
+    ]
 
 
-def _store_if_sound(call: Call, pile: dict[Symbol, Tensor], form: Form) -> None:
+def store_if_sound(call: Call, form: Form, symbols: list[Symbol]) -> None:
+    """Otherwise they have to be checked one by one."""
+    groundings = call.inputs.groundings
+    tensors = [groundings[symbol.name].source for symbol in symbols]
     with torch.no_grad():
-        copies = torch.stack(list(pile.values()))
-        extremes = torch.stack(copies.reshape(len(pile), -1).aminmax(dim=1)).cpu()
+        copies = torch.stack(tensors)
+        extremes = torch.stack(copies.reshape(len(symbols), -1).aminmax(dim=1)).cpu()
     if all_within(extremes, *TRUTH_RANGE.get(form.encoding, FINITE)):
         mild = all_within(extremes, *MILD_RANGE[form.encoding])
         call.saturated |= not mild
-        for (symbol, tensor), seen in zip(pile.items(), zip(*extremes.tolist(), strict=True), strict=True):
-            call.tables[symbol] = Table(form, tensor, mild=mild, seen=seen)
-        call.snapshot.keep_all(pile, copies)
+        for symbol, tensor, least, most in zip(symbols, tensors, *extremes.tolist(), strict=True):
+            call.tables[symbol] = Table(form, tensor, mild=mild, seen=(least, most))
+        call.snapshot.piles.append((symbols, copies))

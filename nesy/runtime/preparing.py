@@ -22,7 +22,7 @@ from nesy.runtime.drawing import draw_for, start
 from nesy.runtime.inputs import wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
-from nesy.runtime.piles import store_piled
+from nesy.runtime.piles import piles_of, store_if_sound
 from nesy.runtime.tables import Table
 from nesy.runtime.validation import Check
 from nesy.semantics.aggregators import checked_alpha, checked_p
@@ -50,7 +50,9 @@ def prepare(call: Call, job: Job) -> None:
         if symbol is original(symbol) and None in map(call.inputs.known_size, symbol.sorts[given:]):
             _run(call, symbol, given, None)  # only a classifier's output can show this size
     _check_sizes(call, job)
-    missing = store_piled(call, missing)
+    for pile in piles_of(call, missing):
+        store_if_sound(call, *pile)
+    missing = [symbol for symbol in missing if symbol not in call.tables]
     typed = {symbol: tensor for symbol in missing if (tensor := _typed(call, symbol)) is not None}
     if call.waiting is Waiting.RARE:
         _read_ahead(call, job, typed, networks)

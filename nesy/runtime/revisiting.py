@@ -40,6 +40,7 @@ def revisit(
     call: Call, symbols: Iterable[Symbol], axioms: Job, outputs: Sequence[Tensor], evaluate: Evaluate
 ) -> None:
     """Before `symbols` are read. `outputs` are what `evaluate` gave for the axioms in the call."""
+    call.snapshot.unpile()
     for symbol, table in call.tables.items():
         if symbol.name in call.snapshot.copies:
             table.cells = call.snapshot.as_it_was(symbol.name, table.cells)

@@ -10,7 +10,7 @@ from nesy.kernels.waiting import Waiting
 from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.groundings import Grounding
-from nesy.runtime.piles import store_piled
+from nesy.runtime.piles import piles_of, store_if_sound
 from nesy.runtime.preparing import check_for
 from nesy.runtime.snapshots import Snapshot
 from nesy.runtime.validation import Checking
@@ -34,6 +34,7 @@ class Routine:
         self._checks = {
             s: check_for(call, s, t.cells) for s, t in call.tables.items() if s.name in groundings
         }
+        self._piles = piles_of(call, [*self._checks])
         self._call = blank = _twin(call)
         blank.inputs, blank.snapshot, blank.spoiled = _twin(call.inputs), Snapshot(), {}
         blank.inputs.groundings, blank.inputs.sizes = {}, {**call.inputs.sizes}
@@ -49,8 +50,10 @@ class Routine:
         call.semantics, call.snapshot = semantics, Snapshot()
         call.tables, call.solutions = {**call.tables}, {}
         checks = self._checks
-        if len(checks) >= call.options.costs.many:
-            checks = {symbol: checks[symbol] for symbol in store_piled(call, [*checks])}
+        if self._piles:
+            for pile in self._piles:
+                store_if_sound(call, *pile)
+            checks = {symbol: check for symbol, check in checks.items() if symbol not in call.tables}
         if not call.on_cpu:
             call.checking = Checking(call.options.validate, call.waiting)
             if call.waiting is Waiting.RARE:

@@ -1,7 +1,6 @@
 """What a call was given, as it was. A report or a query comes later, when that may have changed in place."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -22,7 +21,8 @@ class Snapshot:
     def __init__(self) -> None:
         self.tensors: dict[str, Seen] = {}  # a symbol's table, or a sort's individuals
         self.weights: dict[str, list[Seen]] = {}  # of the callables that a query could run again
-        self.copies: dict[str, tuple[Tensor, Any]] = {}  # a tensor, and the index of the copy in it
+        self.copies: dict[str, Tensor] = {}
+        self.piles: list[tuple[list[Symbol], Tensor]] = []  # tables that were copied into the rows of one
         self.rows: list[tuple[str, Tensor, Tensor]] = []  # of a sort: positions, and the individuals there
 
     def take(self, inputs: Inputs, finished: Mapping[str, Tensor]) -> None:
@@ -40,13 +40,15 @@ class Snapshot:
     def keep(self, name: str, tensor: Tensor) -> None:
         """Weights are copied, since an optimiser's step usually comes before the report. Data is not."""
         if tensor.requires_grad and tensor.is_leaf:
-            self.copies[name] = tensor.detach().clone(), ...
+            self.copies[name] = tensor.detach().clone()
 
-    def keep_all(self, tables: Mapping[Symbol, Tensor], copies: Tensor) -> None:
-        """As `keep`, for tables that were copied already, into the rows of one tensor."""
-        for row, (symbol, tensor) in enumerate(tables.items()):
-            if tensor.is_leaf and tensor.requires_grad:
-                self.copies[symbol.name] = copies, row
+    def unpile(self) -> None:
+        """As `keep`, for the tables in piles. It is put off, since most calls give no report."""
+        while self.piles:
+            symbols, copies = self.piles.pop()
+            for symbol, copy in zip(symbols, copies, strict=True):
+                if (tensor := self.tensors[symbol.name][0]).is_leaf and tensor.requires_grad:
+                    self.copies[symbol.name] = copy
 
     def note_rows(self, sort: str, individuals: Tensor, positions: Tensor, rows: Tensor) -> None:
         """Where PyTorch counts no writes, the rows that a network was given can show one."""
@@ -55,8 +57,7 @@ class Snapshot:
 
     def as_it_was(self, name: str, tensor: Tensor) -> Tensor:
         """A learned table itself while it is unchanged, so that a query has its gradient."""
-        whole, index = self.copies[name]
-        copy = whole[index]
+        copy = self.copies[name]
         alike = (tensor.dtype, tensor.device) == (copy.dtype, copy.device)
         same = alike and (copy.is_meta or torch.allclose(tensor, copy, 0, 0, equal_nan=True))
         return tensor if same else copy

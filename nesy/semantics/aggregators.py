@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from nesy.kernels import folds
-from nesy.kernels.basics import Dims, Number, as_numbers, in_type, widest
+from nesy.kernels.basics import Dims, Number, in_type, masked, widest
 from nesy.kernels.contraction import Contraction
 from nesy.kernels.hoping import holds, hoping
 from nesy.kernels.pooling import Mean, can_pool, of_cells, taken
@@ -148,7 +148,7 @@ class PowerMean(Aggregator):
             self.p = _as_scalar(checked_p(self.p))
 
     def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
-        return self.fold(truths if mask is None else truths * as_numbers(mask, truths.dtype), dims)
+        return self.fold(masked(truths, mask), dims)
 
     def total_of_product(self, summation: Summation, *factors: Tensor) -> Tensor:
         return norm_of_products(summation, factors, self.p)
@@ -164,7 +164,7 @@ class PowerMean(Aggregator):
 
     def mean(self, totals: Tensor, count: Number) -> Tensor:
         if isinstance(self.p, Tensor) or self.p == 1:
-            totals = totals * (totals != 0)  # a power mean of zeros has gradient 0 at every p
+            totals = totals.hardshrink(0)  # a power mean of zeros has gradient 0 at every p
         return self.partial_mean(totals, count)
 
     def last_mean_of(self, truths: Tensor, dims: Dims, count: Any, weights: Tensor | None = None) -> Mean:
@@ -173,8 +173,7 @@ class PowerMean(Aggregator):
             if pools and (mean := of_cells(2, truths, count, weights)) is not None:
                 return mean
             if weights is None or weights.dtype is torch.bool:
-                masked = truths if weights is None else truths * as_numbers(weights, truths.dtype)
-                return folds.power_mean(masked, dims, float(self.p), float(count))
+                return folds.power_mean(masked(truths, weights), dims, float(self.p), float(count))
         return super().last_mean_of(truths, dims, count, weights)
 
     def last_mean_of_product(self, summation: Summation, count: Number, *factors: Tensor) -> Mean:
@@ -291,17 +290,16 @@ class MeanOfLogs(Aggregator):
     neutral = True
 
     def lift(self, truths: Tensor) -> Tensor:
-        return truths.masked_fill(truths == -math.inf, LOG_FALSE)
+        return torch.threshold(truths, -math.inf, LOG_FALSE)
 
     def total(self, truths: Tensor, dims: Dims, mask: Tensor | None = None) -> Tensor:
-        if cheap_to_read(truths):  # `where` is several times slower than a product
-            total = self.fold(truths if mask is None else truths * as_numbers(mask, truths.dtype), dims)
-            if folds.least(total) > -math.inf:
-                return total
-        admitted = truths if mask is None else torch.where(mask, truths, 0.0)
-        if hoping() and holds((total := self.fold(admitted, dims)).detach().sum() > -math.inf):
+        if cheap_to_read(truths) and folds.least(total := self.fold(masked(truths, mask), dims)) > -math.inf:
             return total
-        return self.fold(self.lift(admitted), dims)
+        if hoping():
+            total = self.fold(truths if mask is None else torch.where(mask, truths, 0.0), dims)
+            holds(total.detach().sum() > -math.inf)
+            return total
+        return self.fold(masked(self.lift(truths), mask), dims)
 
     def total_of_product(self, summation: Summation, *factors: Tensor) -> Tensor:
         wide = widest(factors[0])

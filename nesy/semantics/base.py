@@ -166,7 +166,7 @@ class Semantics:
             (only,) = scalars  # at 0 and −∞ the mean changes its gradient
             if cheap_to_read(only) and 0 < abs(only.item()) < math.inf:
                 return only
-            return only * (only != 0) if isinstance(mean, PowerMean) else mean.lift(only)
+            return only.hardshrink(0) if isinstance(mean, PowerMean) else mean.lift(only)
         values = torch.stack(scalars)
         if set(weights) == {1}:
             return mean.mean_of(values, (0,), len(weights))

@@ -124,6 +124,7 @@ class _Evaluated(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, by_loss: Tensor | None, by_values: Tensor | None) -> tuple[Tensor | None, ...]:
         tensors, grads = ctx.saved_tensors[: len(ctx.learned)], ctx.saved_tensors[len(ctx.learned) :]
+        found: Iterator[Tensor | None]
         if by_values is None and not needs_loss_scale(grads):
             found = (None if by_loss is None else grad * by_loss.to(grad) for grad in grads)
         else:

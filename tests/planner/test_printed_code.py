@@ -25,7 +25,7 @@ axiom chain
                n_A = sizes["A"]
                e = in_type(tables["e"], dtype)
                not_e = 1 - e
-               chain = forall.mean_of_product(order, n_A * n_A * n_A, e, e, not_e)  # 1 − truth
+               chain = forall.last_mean_of_product(order, n_A * n_A * n_A, e, e, not_e)  # 1 − truth
 """
 
 

@@ -43,7 +43,7 @@ def proposals(goal: Goal) -> Iterator[Proposal]:
         yield from (proposal for rule in JOINING for proposal in rule(goal))
     elif goal.ties:  # costs only guess at the rows of a join, and could prefer a mask over all of them
         yield from list(equalities.group(goal)) or proposals(replace(goal, ties=()))
-    elif goal.expands and (expanded := expanding.contract_terms(goal)):
+    elif goal.squares and (expanded := expanding.contract_terms(goal)):
         yield from (*gathering.shrink(goal), expanded)
     else:
         yield from (proposal for rule in RULES for proposal in rule(goal))

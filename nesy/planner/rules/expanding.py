@@ -15,7 +15,7 @@ from nesy.planner.costs import Work, calls, tensors
 from nesy.planner.goals import Goal, Proposal
 from nesy.planner.ops import DEVICE, build, call
 from nesy.planner.plan import Rule
-from nesy.planner.rules.contracting import contracted
+from nesy.planner.rules.contracting import contract, contracted
 from nesy.planner.rules.gathering import MASK_WEIGHT, branch, is_denser, listable, nests_deeply, one_of
 from nesy.planner.rules.operands import Operand, operands_of
 
@@ -82,13 +82,17 @@ class _Stacked(Operand):
 
 def expand(goal: Goal) -> Iterator[Proposal]:
     """Only a call knows whether p is 2, and whether enough tuples are admitted to repay this."""
-    undecided = goal.expands is None and goal.density is None
-    if not (undecided and (expanded := contract_terms(goal))) or nests_deeply(goal):
-        return
     context, waiting = goal.context, goal.context.situation.waiting
+    of_truths = goal.has_matmul and any(isinstance(factor, Formula) for factor in goal.factors)
+    if not (of_truths and context.normalizer.multiplies and goal.squares is None and goal.density is None):
+        return
+    squared = replace(goal, squares=True)
+    expanded = contract_terms(squared) or (not goal.sums_products and next(contract(squared), None))
+    if not expanded or nests_deeply(goal):
+        return
     axes = listable(goal) if waiting.may_wait else None
     share = round(min(expanded.work.own / (PER_TUPLE * expected(goal.axes)), 0.9), 2)
-    fewest = int(calls(context, FEWEST_CALLS)) if waiting.can_read else 0
+    fewest = int(calls(context, FEWEST_CALLS)) if waiting.may_wait else 0
 
     def combine(first: Value, second: Value) -> Value:
         repays = goal.total("takes_squares", (), DEVICE).op.named("squares")
@@ -104,7 +108,7 @@ def expand(goal: Goal) -> Iterator[Proposal]:
         f"the first if p is 2 and {enough}, otherwise the second",
         Work(calls(context, 4)),
         combine,
-        tuple(replace(branch(goal, goal.axes), expands=expands) for expands in (True, False)),
+        tuple(replace(branch(goal, goal.axes), squares=squares) for squares in (True, False)),
         builds=(tensors(context, goal.frame, goal.over(axes), MASK_WEIGHT),) if axes else (),
         shares=(0.5, 0.5) if axes else (1, UNUSUAL_P),
     )
@@ -112,8 +116,7 @@ def expand(goal: Goal) -> Iterator[Proposal]:
 
 def contract_terms(goal: Goal) -> Proposal | None:
     """Σ (Σₖ aₖ(x)·bₖ(y))²  =  Σ over k and l of (Σ aₖ(x)·aₗ(x)) · (Σ bₖ(y)·bₗ(y))."""
-    has_or = goal.context.normalizer.multiplies and any(isinstance(factor, Or) for factor in goal.factors)
-    if not (has_or and goal.has_matmul and goal.sums_products):
+    if not (goal.splits and any(isinstance(factor, Or) for factor in goal.factors)):
         return None
     expansion, operands = (
         _Expansion(goal),

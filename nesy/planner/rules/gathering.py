@@ -22,6 +22,7 @@ MASK_WEIGHT = 3  # a mask and its int64 positions, in tensors
 CELL_DENSITY, ROW_DENSITY, MATMUL_DENSITY = 0.1, 0.6, 0.02
 ROW_CELLS = 8
 SHRINK_CALLS, GATHER_CALLS, SYMMETRY_CALLS = 3, 8, 48
+FUSED_CALLS = 64  # a compiled loop is quicker over every tuple, unless they take longer than these
 
 
 def _quantifiers(context: Context, pieces: Sequence[Node]) -> list[Node]:
@@ -118,8 +119,8 @@ def gather(goal: Goal) -> Iterator[Proposal]:
     inner = _quantifiers(context, goal.factors)
     matmul = any(contracts(context, part) for part in inner)
     own, asks = goal.over(axes), goal.density is None and not goal.lists and (matmul or not inner)
-    if _in_graph(goal):  # only for long rows, which repay it at any density
-        if inner or goal.small or most(goal.axes) < ROW_CELLS * most(axes):
+    if _in_graph(goal):  # only for many long rows, which repay it at any density
+        if inner or most(goal.axes) < max(ROW_CELLS * most(axes), calls(context, FUSED_CALLS)):
             return
         asks = False
     share = goal.density or (0.4 if asks else 0.25)
