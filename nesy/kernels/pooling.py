@@ -5,6 +5,7 @@ An inner mean is only a Python number, with a way to its gradient, until somethi
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -38,8 +39,8 @@ def can_pool(x: Tensor, count: Any) -> bool:
     return type(count) in (int, float) and 0 < count < MOST_TUPLES and cheap_to_read(x) and not transforming()
 
 
-def _of_sum(k: Tensor, x: Tensor, weights: Tensor | None = None) -> Sequence[Tensor]:
-    return (k.expand_as(x),) if weights is None else torch.broadcast_tensors(k * weights, x)[:1]
+def _of_sum(shape: torch.Size, k: Tensor, _: Tensor, weights: Tensor | None = None) -> Sequence[Tensor]:
+    return ((k if weights is None else k * weights).expand(shape),)
 
 
 def _of_squares(k: Tensor, x: Tensor, weights: Any = None, masked: Tensor | None = None) -> Sequence[Tensor]:
@@ -49,7 +50,7 @@ def _of_squares(k: Tensor, x: Tensor, weights: Any = None, masked: Tensor | None
 
 
 def of_scalar(p: int, x: Tensor) -> Pending:
-    return Pending(p, x.item() ** p, 1, _of_sum if p == 1 else _of_squares, (x,))
+    return Pending(p, x.item() ** p, 1, partial(_of_sum, x.shape) if p == 1 else _of_squares, (x,))
 
 
 def of_cells(p: int, x: Tensor, count: float, weights: Tensor | None = None) -> Mean | None:
@@ -65,7 +66,8 @@ def of_cells(p: int, x: Tensor, count: float, weights: Tensor | None = None) -> 
             cells = cells * (weights := weights.view(torch.uint8))
             tensors += [weights, cells][:p]
         total = cells.sum().item() if p == 1 else plain_norm(cells).item() ** 2
-    return if_sound(Pending(p, total, count, _of_sum if p == 1 else _of_squares, tensors), cells.numel())
+    slopes = partial(_of_sum, cells.shape) if p == 1 else _of_squares
+    return if_sound(Pending(p, total, count, slopes, tensors), cells.numel())
 
 
 def if_sound(mean: Pending, cells: int) -> Mean | None:

@@ -22,7 +22,7 @@ MASK_WEIGHT = 3  # a mask and its int64 positions, in tensors
 CELL_DENSITY, ROW_DENSITY, MATMUL_DENSITY = 0.1, 0.6, 0.02
 ROW_CELLS = 8
 SHRINK_CALLS, GATHER_CALLS, SYMMETRY_CALLS = 3, 8, 48
-FUSED_CALLS = 64  # a compiled loop is quicker over every tuple, unless they take longer than these
+FUSED_CALLS = 80  # a compiled loop is quicker over every tuple, unless they take longer than these
 
 
 def _quantifiers(context: Context, pieces: Sequence[Node]) -> list[Node]:
