@@ -1,10 +1,12 @@
 """The work that the planner's rules were designed for."""
 
+import math
 from typing import Any
 
 import ltn
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 import nesy
 from experiments.benchmark import operators as op
@@ -28,6 +30,14 @@ def _unsplit_ltn(d: Any) -> Tensor:
     x, y, z = op.variables("x y z", len(d.e))
     e = op.predicate(d.e)
     return op.ltn_loss(op.Forall([x, y, z], op.Iff(op.And(e(x, y), e(y, z)), e(x, z))))
+
+
+def _unsplit_under_log(d: Any) -> Tensor:
+    yes, no = logsigmoid(d.e), logsigmoid(-d.e)
+    follows = (
+        torch.logaddexp(torch.logaddexp(2 * no[:, :, None], 2 * no), 2 * yes[:, None]) - math.log(3)
+    ) / 2
+    return -(follows + op.log_or(no[:, None], yes[:, :, None] + yes)).mean()
 
 
 def _cellwise_ltn(d: Any) -> Tensor:
@@ -111,6 +121,15 @@ CASES = [
         lambda d: op.loss(op.forall(op.iff(d.e[:, :, None] * d.e, d.e[:, None]))),
         _unsplit_ltn,
         gpu_sizes=(250, 800, 2000),
+    ),
+    Case(
+        "three variables, no split, log",
+        ONE_RELATION + "e(x, y) and e(y, z) <-> e(x, z)",
+        lambda n: {"e": logits(n, n)},
+        (100, 250),
+        lambda n: n**3,
+        _unsplit_under_log,
+        semantics="log",
     ),
     Case(
         "two tables, cell by cell",
