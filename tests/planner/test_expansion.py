@@ -1,5 +1,8 @@
 """Under `product` with p = 2, a body with `or` becomes matrix products too."""
 
+from dataclasses import replace
+from random import Random
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -7,6 +10,9 @@ from torch.testing import assert_close
 import nesy
 from nesy.kernels import squares
 from nesy.planner import Costs, Rule
+from nesy.testing.generators.groundings import random_groundings
+from tests.properties.semantics_zoo import built_in
+from tests.properties.trials import COSTS, SEEDS, Trial
 
 DECLARATIONS = "sort A  pred a(A, A)  pred b(A, A)  pred p(A)  rel r(A, A)"
 FORMULAS = [
@@ -95,3 +101,38 @@ def test_a_body_of_very_many_terms_is_left_as_it_is():
     body = " <-> (".join(["a(x, y)", "b(y, z)", "a(x, z)"] * 8) + ")" * 23
     plan = theory_of(f"forall x, y, z in A: {body}", Costs()).explain(A=128).axioms["rule"]
     assert Rule.EXPAND not in plan.section.rules
+
+
+def random_body(random, variables, depth):
+    if not depth:
+        x, y = random.sample(variables, 2)
+        fuzzy = [f"a({x}, {y})", f"b({x}, {y})", f"p({x})", f"(exists v in A: a({x}, v) and b(v, {y}))"]
+        return random.choice(("", "not ")) + random.choice([*fuzzy * 3, *fuzzy[:2] * 4, f"r({x}, {y})"])
+    left, right = (random_body(random, variables, each) for each in (depth - 1, random.randrange(depth)))
+    return f"({left} {random.choice(('and', 'or', '->', '<->'))} {right})"
+
+
+def random_trial(random):
+    variables = "xyzw"[: random.choice((3, 3, 4))]
+    formula, left = random_body(random, variables, random.choice((1, 2, 2))), [*variables]
+    while left:
+        bound, guard = [left.pop() for _ in range(random.randint(1, len(left)))], ""
+        if random.randrange(3) == 0:
+            x, y = random.sample([*left, *bound], 2) if len(left + bound) > 1 else bound * 2
+            guard = " where " + random.choice((f"r({x}, {y})", f"{x} != {y}", f"r({x}, {x})"))
+        formula = f"{random.choice(('forall', 'exists'))} {', '.join(bound)} in A{guard}: {formula}"
+    kb = nesy.parse(f"{DECLARATIONS} axiom rule: {formula}")
+    costs = random.choice([COSTS[name] for name in ("eager", "eager", "chunks", "device")])
+    costs = replace(costs, prefer=(Rule.EXPAND, *costs.prefer))
+    case = random_groundings(kb, random, extreme=random.randrange(2) == 1)
+    dtype, validate = random.choice((torch.float32, torch.float64)), random.randrange(3) > 0
+    return Trial(case, *built_in("product"), costs, dtype, validate)
+
+
+def test_random_bodies_against_the_oracle(expansions):
+    seeds, expanded = SEEDS[: len(SEEDS) // 8], 0
+    for seed in seeds:
+        expansions.clear()
+        random_trial(Random(seed)).check()
+        expanded += bool(expansions)
+    assert expanded > len(seeds) / 8
