@@ -62,8 +62,8 @@ class Polynomial(Generic[Axis]):
         for at, operand in enumerate(run.operands):
             alike.setdefault(self._group(operand) or at, []).append(operand)
         parts = [*map(all_of if isinstance(run, And) else any_of, alike.values())]
-        if isinstance(run, Or):  # the first needs no complement
-            parts.sort(key=lambda part: -len(self._terms(self._complement(part))))
+        if isinstance(run, Or):  # the first needs no complement, and a crisp one shields those before it
+            parts.sort(key=lambda part: (part.crisp, -len(self._terms(self._complement(part)))))
         found = self._terms(parts[0])
         for part in parts[1:]:
             own = self._terms(part) if isinstance(run, Or) else []
