@@ -62,7 +62,11 @@ class Result:
         if compiled.gradients.unwarned and self._learns:
             compiled.gradients.warn(call.tables, call.inputs.params)
         if self.loss.requires_grad and call.waiting.may_wait and compiled.vanishing.is_due(call.semantics):
-            compiled.vanishing.watch(call.tables, self._outputs, self._as_values)
+            with (
+                torch.no_grad()
+            ):  # or a checkpoint would find more saved tensors in some calls than in others
+                truths = torch.hstack(self._as_values([*map(taken, outputs)]))
+            compiled.vanishing.watch(call.tables, truths, lambda: self._outputs)
         finish(call)
 
     @cached_property
@@ -76,14 +80,17 @@ class Result:
         """The truth of all axioms together."""
         return self._call.semantics.sat(self.loss)
 
-    def _as_values(self) -> list[Tensor]:
+    def _as_values(self, outputs: list[Tensor]) -> list[Tensor]:
         if self._call.semantics.logarithmic:
-            return [MeanOfLogs().lift(x) for x in self._outputs]
-        return self._compiled.weighing.turned(self._call.normalizer, self._outputs, True, lambda x: 1 - x)
+            return [MeanOfLogs().lift(x) for x in outputs]
+        return self._compiled.weighing.turned(self._call.normalizer, outputs, True, lambda x: 1 - x)
 
     @torch.enable_grad()
     def _by_axiom(self, read: Callable[[Tensor], Tensor]) -> Mapping[str, Tensor]:
-        values, positions = [read(x.to(self._dtype)) for x in self._as_values()], self._compiled.positions
+        values, positions = (
+            [read(x.to(self._dtype)) for x in self._as_values(self._outputs)],
+            self._compiled.positions,
+        )
         if values and values[0].ndim:
             return Slices(positions, values[0])
         return dict(zip(positions, values, strict=True))

@@ -104,7 +104,7 @@ def root_mean_square(order: Any, factors: Sequence[Tensor], count: float = 1) ->
 
 def norm_of_products(summation: Summation, factors: Sequence[Tensor], p: Number) -> Tensor:
     """(Σ Π fᵢ^p)^(1/p), for factors in [0, 1] or boolean."""
-    if isinstance(summation, Contraction) and is_one_node(p, factors[0].device):
+    if isinstance(summation, Contraction) and (summation.stacks or is_one_node(p, factors[0].device)):
         return taken(root_mean_square(summation, factors))
     tuples = summation.tuples(factors)
     result = _float_type(factors, tuples)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from nesy.errors import NoGradientWarning
-from nesy.kernels.waiting import traced, transforming
+from nesy.kernels.waiting import transforming
 from nesy.logic.declarations import Axiom
 from nesy.logic.symbols import Symbol
 from nesy.runtime.tables import Table
@@ -26,20 +26,17 @@ class Vanishing:
 
     def is_due(self, semantics: Semantics) -> bool:
         self._calls += 1
-        return self._calls.bit_count() == 1 and isinstance(semantics, Product)
+        return self._calls.bit_count() == 1 and isinstance(semantics, Product) and not transforming()
 
     def watch(
-        self, tables: Mapping[Symbol, Table], outputs: list[Tensor], truths: Callable[[], list[Tensor]]
+        self, tables: Mapping[Symbol, Table], truths: Tensor, outputs: Callable[[], list[Tensor]]
     ) -> None:
-        """`outputs` are the plan's: one for each axiom, or one vector for all."""
-        if traced() or transforming() or outputs[0].is_meta:
-            return
-        with torch.no_grad():
-            tiny = (torch.hstack(truths()) < TINY).nonzero()[:, 0].tolist()
+        """`outputs` gives the plan's: one for each axiom, or one vector for all."""
+        tiny = [] if truths.is_meta else (truths < TINY).nonzero()[:, 0].tolist()
         values = [table.values for symbol, table in tables.items() if symbol.kind != "rel"]
         learned = [table for table in values if table.requires_grad]
         for at in [at for at in tiny if at not in self._settled][:MOST_TRIED]:
-            output = outputs[0] if outputs[0].ndim else outputs[at]
+            output = outputs()[0] if outputs()[0].ndim else outputs()[at]
             if learned and output.requires_grad and _slope(output, at, learned) < TINY:
                 self._settled.add(at)
                 warnings.warn(_message(self._axioms[at]), NoGradientWarning, stacklevel=1)

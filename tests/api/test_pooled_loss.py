@@ -5,6 +5,7 @@ import weakref
 import pytest
 import torch
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import nesy
 from nesy.planner import Costs, Rule
@@ -80,3 +81,12 @@ def test_a_loss_that_is_kept_holds_no_table_after_backward(semantics):
     loss.backward()
     given.clear()
     assert table() is None
+
+
+def test_a_checkpoint_saves_the_same_tensors_in_every_call(semantics):
+    """A theory looks for vanished gradients in its calls 1, 2, 4 and so on."""
+    theory, given = theory_of(semantics), tables()
+    wanted = torch.autograd.grad(theory(**given).loss, given["e"])
+    for _ in range(2):
+        loss = checkpoint(lambda: theory(**given).loss, use_reentrant=False)
+        assert_close(torch.autograd.grad(loss, given["e"]), wanted)
