@@ -1,6 +1,7 @@
 """What a call of a theory gives."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ from nesy.runtime.call import Call
 from nesy.runtime.packing import PackedCall
 from nesy.runtime.revisiting import finish, revisit
 from nesy.runtime.slices import Slices, numbers
+from nesy.runtime.weights import version
 from nesy.semantics import Probability
 from nesy.semantics.aggregators import MeanOfLogs
 
@@ -40,6 +42,11 @@ def query(call: Call, name: str, value: bool) -> Tensor:
     return table.to(kept, copy=True, memory_format=torch.contiguous_format)  # never a view of an input
 
 
+def _for_later() -> AbstractContextManager[Any]:
+    """What a result keeps has its gradient, in whatever mode it is first asked for."""
+    return torch.inference_mode(False) if torch.is_inference_mode_enabled() else torch.enable_grad()
+
+
 @dataclass(init=False, repr=False, eq=False)  # DDP looks for the loss among the fields of a dataclass
 class Result:
     """`loss` is computed by the call; everything else on first use, from the same forward pass."""
@@ -51,49 +58,56 @@ class Result:
         self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
         self._means, self._learns = outputs, torch.is_grad_enabled()
         self._refusal: str | None = None
-        given = call.semantics, call.normalizer, outputs, call.inputs.params, self._dtype
-        if outputs:
-            self.loss = call.waiting.run(compiled.weighing.loss, *given)
-        else:
-            self.loss = torch.zeros((), dtype=self._dtype, device=call.inputs.device)
+        self.loss = self._weighed(outputs)
         # These have no gradient, but are still part of the graph, as DDP needs.
         for symbol in compiled.gradients.only_compared:
             self.loss = self.loss + call.tables[symbol].values.flatten()[:0].sum()
+        self._given_loss = self.loss, version(self.loss)
         if compiled.gradients.unwarned and self._learns:
             compiled.gradients.warn(call.tables, call.inputs.params)
         if self.loss.requires_grad and call.waiting.may_wait and compiled.vanishing.is_due(call.semantics):
-            with (
-                torch.no_grad()
-            ):  # or a checkpoint would find more saved tensors in some calls than in others
+            with torch.no_grad():  # a checkpoint needs every call to save the same tensors
                 truths = torch.hstack(self._as_values([*map(taken, outputs)]))
             compiled.vanishing.watch(call.tables, truths, lambda: self._outputs)
         finish(call)
 
+    def _weighed(self, outputs: list[Any]) -> Tensor:
+        call, weighing = self._call, self._compiled.weighing
+        if not outputs:
+            return torch.zeros((), dtype=self._dtype, device=call.inputs.device)
+        loss = call.waiting.run(
+            weighing.loss, call.semantics, call.normalizer, outputs, call.inputs.params, self._dtype
+        )
+        return loss.clone() if loss is outputs[0] else loss
+
+    @property
+    def _own_loss(self) -> Tensor:
+        """As the call gave it. A training loop may have added to `loss` in place."""
+        loss, then = self._given_loss
+        return loss if then is not None and version(loss) == then else self._weighed(self._outputs)
+
     @cached_property
     def _outputs(self) -> list[Tensor]:
-        with torch.set_grad_enabled(self._learns):
+        with _for_later(), torch.set_grad_enabled(self._learns):
             return [*map(taken, self._means)]
 
     @cached_property
-    @torch.enable_grad()
     def sat(self) -> Tensor:
         """The truth of all axioms together."""
-        return self._call.semantics.sat(self.loss)
+        with _for_later():
+            return self._call.semantics.sat(self._own_loss)
 
     def _as_values(self, outputs: list[Tensor]) -> list[Tensor]:
         if self._call.semantics.logarithmic:
             return [MeanOfLogs().lift(x) for x in outputs]
         return self._compiled.weighing.turned(self._call.normalizer, outputs, True, lambda x: 1 - x)
 
-    @torch.enable_grad()
     def _by_axiom(self, read: Callable[[Tensor], Tensor]) -> Mapping[str, Tensor]:
-        values, positions = (
-            [read(x.to(self._dtype)) for x in self._as_values(self._outputs)],
-            self._compiled.positions,
-        )
+        with _for_later():
+            values = [read(x.to(self._dtype)) for x in self._as_values(self._outputs)]
         if values and values[0].ndim:
-            return Slices(positions, values[0])
-        return dict(zip(positions, values, strict=True))
+            return Slices(self._compiled.positions, values[0])
+        return dict(zip(self._compiled.positions, values, strict=True))
 
     @cached_property
     def value(self) -> Mapping[str, Tensor]:
@@ -145,7 +159,7 @@ class Result:
         self._revisit(self._compiled.job.symbols)
         with torch.no_grad():
             axioms = findings(self._call, numbers(self.truth), numbers(self.value), worst)
-        return Report(repr(self._call.semantics), self.loss.item(), self.sat.item(), axioms)
+        return Report(repr(self._call.semantics), self._own_loss.item(), self.sat.item(), axioms)
 
     def _revisit(self, symbols: Iterable[Symbol]) -> None:
         if self._refusal:
@@ -160,7 +174,7 @@ class Result:
         except GroundingError as error:
             refusal = str(error)
         return {
-            "loss": self.loss.detach(),
+            "loss": self._own_loss.detach(),
             "_outputs": [output.detach() for output in self._outputs],
             "_call": PackedCall.of(self._call),
             "_compiled": self._compiled,
@@ -170,6 +184,7 @@ class Result:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _call=state["_call"].unpacked(state["_compiled"], state["loss"].device))
+        self._given_loss = self.loss, version(self.loss)
 
     def __copy__(self) -> "Result":
         twin = object.__new__(Result)
@@ -177,12 +192,13 @@ class Result:
         return twin
 
     def __repr__(self) -> str:
-        return f"<Result: loss {self.loss.item():.4g}, sat {self.sat.item():.4g}>"
+        return f"<Result: loss {self._own_loss.item():.4g}, sat {self.sat.item():.4g}>"
 
 
 def _rebuilt(tensors: Iterable[Tensor], result: Result) -> Result:
     rebuilt = copy(result)
     rebuilt.loss, *rebuilt._outputs = tensors
+    rebuilt._given_loss = rebuilt.loss, version(rebuilt.loss)
     for name in ("sat", "value", "truth"):
         vars(rebuilt).pop(name, None)
     return rebuilt

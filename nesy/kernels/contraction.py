@@ -70,7 +70,8 @@ class _Pairing:
         batch, rows, inner = self.groups
         shape = a.shape[: batch + rows] + b.shape[batch + inner :]
         a, b = (
-            x.flatten(batch + split).flatten(batch, batch + split - 1) for x, split in ((a, rows), (b, inner))
+            x.reshape(*x.shape[:batch], math.prod(x.shape[batch:split]), math.prod(x.shape[split:]))
+            for x, split in ((a, batch + rows), (b, batch + inner))
         )
         return ring.matmul(a, b).reshape(shape)
 

@@ -12,6 +12,11 @@ from nesy.runtime.weights import now, version, weights_of, writes_go_unseen, wri
 Seen = tuple[Tensor, int | None]  # with its version
 
 
+def _is_weight(tensor: Tensor) -> bool:
+    """Or a view of one."""
+    return tensor.requires_grad and (tensor.is_leaf or (tensor._base is not None and tensor._base.is_leaf))
+
+
 class Snapshot:
     """It holds versions, from the call's end on. Only learned tables are copied."""
 
@@ -39,7 +44,7 @@ class Snapshot:
 
     def keep(self, name: str, tensor: Tensor) -> None:
         """Weights are copied, since an optimiser's step usually comes before the report. Data is not."""
-        if tensor.requires_grad and tensor.is_leaf:
+        if _is_weight(tensor):
             self.copies[name] = tensor.detach().clone()
 
     def unpile(self) -> None:
@@ -47,7 +52,7 @@ class Snapshot:
         while self.piles:
             symbols, copies = self.piles.pop()
             for symbol, copy in zip(symbols, copies, strict=True):
-                if (tensor := self.tensors[symbol.name][0]).is_leaf and tensor.requires_grad:
+                if _is_weight(self.tensors[symbol.name][0]):
                     self.copies[symbol.name] = copy
 
     def note_rows(self, sort: str, individuals: Tensor, positions: Tensor, rows: Tensor) -> None:

@@ -38,6 +38,10 @@ class TracedResult(Result):
         self._again: Result | None = None
 
     @property
+    def _own_loss(self) -> Tensor:
+        return self.loss
+
+    @property
     def sat(self) -> Tensor:
         return self._sat
 

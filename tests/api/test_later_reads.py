@@ -63,6 +63,32 @@ def test_weights_that_are_read_in_place_are_refused_after_a_step(change, reach):
         result.query("p")
 
 
+def test_a_view_of_a_weight_is_described_as_it_was():
+    weights = nn.Parameter(torch.tensor([TRUTHS, TRUTHS]).logit())
+    result = KB.compile()(p=nesy.sigmoid(weights[1]), g=GUARD)
+    step(result, [weights])
+    assert_close(result.query("p"), torch.tensor(TRUTHS))
+
+
+@pytest.mark.parametrize("semantics", ["product", "log", "godel", "probability"])
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_adding_to_the_loss_in_place_changes_nothing_else(semantics, mode):
+    theory, truths = KB.compile(semantics), torch.tensor(TRUTHS, requires_grad=True)
+    with mode():
+        result, untouched = theory(p=truths, g=GUARD), theory(p=truths, g=GUARD)
+        result.loss += 3
+    assert_close((result.sat, result.truth), (untouched.sat, untouched.truth))
+    assert str(result.report()) == str(untouched.report())
+
+
+@pytest.mark.parametrize("semantics", ["product", "log", "godel", "probability"])
+def test_a_first_read_under_inference_mode_keeps_the_gradient(semantics):
+    result = KB.compile(semantics)(p=torch.tensor(TRUTHS, requires_grad=True), g=GUARD)
+    with torch.inference_mode():
+        read = result.sat, result.truth["a"], result.value["a"]
+    assert all(x.requires_grad for x in read)
+
+
 def test_small_arrays_may_be_reused():
     p, other, g = np.array(TRUTHS), np.array(TRUTHS), np.array(GUARD)
     result = KB.compile()(p=p, other=other, g=g)

@@ -97,6 +97,13 @@ def test_second_derivatives(formula, expansions):
     assert expansions
 
 
+def test_gradients_in_a_batch(expansions):
+    theory, (a, b, p) = theory_of(FORMULAS[0], EXPANDED), logits_of(5)
+    found = torch.autograd.functional.jacobian(lambda a: loss_of(theory, a, b, p), a, vectorize=True)
+    assert_close(found, *torch.autograd.grad(loss_of(theory, a, b, p), a))
+    assert expansions
+
+
 def test_a_body_of_very_many_terms_is_left_as_it_is():
     body = " <-> (".join(["a(x, y)", "b(y, z)", "a(x, z)"] * 8) + ")" * 23
     plan = theory_of(f"forall x, y, z in A: {body}", Costs()).explain(A=128).axioms["rule"]

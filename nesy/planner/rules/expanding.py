@@ -92,4 +92,9 @@ def contract_terms(goal: Goal) -> Proposal | None:
     more = pairs * PAIR_PASSES * sum(map(expected, terms))
     if goal.context.situation.waiting is not Waiting.TRACED:  # a compiled graph fuses them
         more += calls(goal.context, PAIR_CALLS * pairs * len(terms))
-    return contracted(replace(goal, summed=goal.summed | {axis}), operands, more, f"{count} terms: ")
+    return contracted(
+        replace(goal, summed=goal.summed | {axis}),
+        operands,
+        more,
+        f"{TERMS} has the {pairs} pairs of {count} terms; ",
+    )
