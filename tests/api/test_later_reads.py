@@ -54,19 +54,19 @@ def test_a_learned_table_is_described_as_it_was(change):
 
 
 @pytest.mark.parametrize("change", STEPS.values(), ids=STEPS)
-@pytest.mark.parametrize("reach", [lambda w: w[:], lambda w: lambda _: w], ids=["view", "returned"])
-def test_weights_that_are_read_in_place_are_refused_after_a_step(change, reach):
+def test_weights_that_a_callable_returns_are_refused_after_a_step(change):
     weights = nn.Parameter(torch.tensor([0.125, 0.875, 0.25, 0.75]))
-    result = KB.compile()(p=nesy.sigmoid(reach(weights)), g=[True] * 4)
+    result = KB.compile()(p=nesy.sigmoid(lambda _: weights), g=[True] * 4)
     change(result, [weights])
     with pytest.raises(nesy.GroundingError, match="`p` was changed in place"):
         result.query("p")
 
 
-def test_a_view_of_a_weight_is_described_as_it_was():
+@pytest.mark.parametrize("change", STEPS.values(), ids=STEPS)
+def test_a_view_of_a_weight_is_described_as_it_was(change):
     weights = nn.Parameter(torch.tensor([TRUTHS, TRUTHS]).logit())
     result = KB.compile()(p=nesy.sigmoid(weights[1]), g=GUARD)
-    step(result, [weights])
+    change(result, [weights])
     assert_close(result.query("p"), torch.tensor(TRUTHS))
 
 
