@@ -70,4 +70,11 @@ CASES = [
         (22_000,),
         lambda edges: edges**2 / 4,
     ),
+    Case(
+        "join through a hub, no split",
+        "sort A rel r(A, A) pred p(A) axiom a: forall x, y, z in A where r(x, y) and r(y, z): p(x) <-> p(z)",
+        _hub,
+        (22_000,),
+        lambda edges: edges**2 / 4,
+    ),
 ]

@@ -16,7 +16,7 @@ class Aggregation(Node):
     kind: Literal["forall", "exists", "worst"]
     p: Setting | None
     alpha: Setting | None
-    partial: bool  # it is over some of a quantifier's variables only
+    gives: Literal["mean", "partial mean", "total"]  # the last two are over some of a quantifier's variables
 
 
 class Aggregate(Formula):

@@ -36,7 +36,7 @@ from nesy.normal.nodes import (
     any_of,
 )
 from nesy.normal.support import implied_guard
-from nesy.semantics import Aggregator, Law, Maximum, Product, Semantics
+from nesy.semantics import Aggregator, Law, Log, LogMeanExp, Maximum, Product, Semantics
 
 DUAL: dict[str, Literal["forall", "exists"]] = {"forall": "exists", "exists": "forall"}
 MONOID = {Law.ASSOCIATIVITY, Law.COMMUTATIVITY, Law.IDENTITY, Law.MONOTONICITY}
@@ -81,6 +81,15 @@ class Normalizer:
             and self.de_morgan
             and self.commutative
         )
+        # Then the total over some variables can stand among the truths of a conjunction.
+        self.nests_totals = {
+            kind: self.splits[kind]
+            and (
+                (self.multiplies and each.is_power_mean)
+                or (own.conjunction is Log.conjunction and type(each) is LogMeanExp)
+            )
+            for kind, each in self.aggregators.items()
+        }
         self.positive = cache(self._positive)
         self.negative = cache(self._negative)
         self.complement = cache(self._complement)
@@ -104,7 +113,7 @@ class Normalizer:
             case Quantifier(kind, variables, guard, body, p, alpha):
                 on_falsity = self.aggregators[kind].on_falsity
                 inner = self.complement(self.positive(body)) if on_falsity else self.positive(body)
-                how = Aggregation(kind, p, alpha, False)
+                how = Aggregation(kind, p, alpha, "mean")
                 mean = Aggregate(how, variables, self.conjuncts(guard), (), inner)
                 return Not(mean) if on_falsity else mean
             case Decided():
@@ -199,7 +208,7 @@ class Normalizer:
             shortfall = Operator("shortfall", (any_of(o for o in normal.operands if not o.crisp),))
         else:
             shortfall = Operator("shortfall", (normal,))
-        return Aggregate(Aggregation("worst", None, None, False), variables, conjuncts, (), shortfall)
+        return Aggregate(Aggregation("worst", None, None, "mean"), variables, conjuncts, (), shortfall)
 
     def readable(self, root: Formula) -> Formula:
         """A normal form in the language's own constructs, for printing."""

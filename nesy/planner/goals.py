@@ -12,6 +12,7 @@ from nesy.kernels.counting import counts
 from nesy.kernels.indexing import flat_position, fold_repeated
 from nesy.kernels.waiting import Waiting
 from nesy.logic.tree import Compare, Formula, Node, Term, Var, fresh, substitute
+from nesy.normal.nodes import Aggregation
 from nesy.planner.axes import Axis, Value, most, ordered, sizes
 from nesy.planner.context import Context
 from nesy.planner.costs import Tensors, Work, fits, tensors, work
@@ -53,6 +54,10 @@ class Goal:
     factors: tuple[Any, ...] = ()  # formulas, or the one term of a sum
     terms: tuple[Term, ...] = ()
     has_matmul: bool = True
+    aggregation: Aggregation | None = None  # if its totals may stand among its factors
+    counts: tuple[
+        Any, ...
+    ] = ()  # of the variables that were summed out of a count; the factor is their product
     trailing: int = 0  # the expected length of one more dim that totals have, as distributions do
     density: float | None = None  # of its masks, once a branch has looked
     squares: bool | None = None  # whether it is a contraction of squares, once a branch has decided
@@ -133,7 +138,7 @@ class Goal:
     def _with(self, terms: Mapping[Var, Term]) -> Goal:
         fields: dict[str, Any] = {
             name: tuple(substitute(piece, terms) for piece in getattr(self, name))
-            for name in ("conjuncts", "factors", "terms")
+            for name in ("conjuncts", "factors", "terms", "counts")
         }
         return replace(self, **fields)
 

@@ -19,7 +19,8 @@ def better_outside(context: Context, node: Node, frame: Frame, parent: Frame) ->
         return True
     outer, leaf = parent.axes(node), context.is_leaf(node, parent)
     roomy = context.situation.memory // (16 * BYTES_PER_CELL)
-    if not leaf and most(outer) * width(context, parent, node) > roomy:
+    cells = min(most(outer), context.tuples(node.free)) if joins_outward(context, node) else most(outer)
+    if not leaf and cells * width(context, parent, node) > roomy:
         return False
     if isinstance(frame, Chunk):
         if _is_streamed(context, node.operand if isinstance(node, Not) else node, frame, parent):

@@ -17,6 +17,7 @@ class Rule(Enum):
     SUPPORT = "support"  # a crisp operand of the body selects the tuples that add anything
     DERIVE = "derive"  # a projection or union of sparse relations is one too
     JOIN = "join"  # a relation given as tuples
+    ELIMINATE = "eliminate"  # a variable at the end of a path of joins is summed out first
     WINDOW = "window"  # two bounds a fixed way apart become an offset and an equality
     SOLVE = "solve"  # an equality determines a variable
     CHAIN = "chain"  # a linear guard becomes partial sums

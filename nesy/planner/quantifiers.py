@@ -69,14 +69,18 @@ def _aggregate(context: Context, node: Aggregate, frame: Frame) -> Value:
     example, aggregator = normalizer.aggregators[kind], _aggregator(context, node.aggregation)
     factors = body.operands if normalizer.splits[kind] and isinstance(body, And) else (body,)
     pieces, has_matmul = (node.conjuncts + node.support, factors), not isinstance(example, Maximum)
-    total, _ = reach(_goal(context, frame, node.variables, aggregator, *pieces, has_matmul=has_matmul))
+    how = node.aggregation if normalizer.nests_totals[kind] else None
+    goal = _goal(context, frame, node.variables, aggregator, *pieces, has_matmul=has_matmul, aggregation=how)
+    (total, _), gives = reach(goal), node.aggregation.gives
+    if gives == "total":
+        return total
     tuples = Value(1, number=True)
     if example.needs_count:
         tuples = count(context, Count(node.variables, node.conjuncts), frame, shown=False)
-    if not (tuples.axes or node.aggregation.partial):
+    if gives == "mean" and not tuples.axes:
         mean = with_mean(aggregator, total, tuples.op, example.is_power_mean)
         return Value(mean.named(f"{kind}_value"), total.axes)
-    last = aggregator.partial_mean if node.aggregation.partial else aggregator.mean
+    last = aggregator.mean if gives == "mean" else aggregator.partial_mean
     return pointwise(last, f"{kind}_value", total, tuples)
 
 

@@ -64,7 +64,7 @@ def nest(node: Aggregate, most: int) -> Aggregate | None:
     A tensor has at most 64 dims, so one contraction cannot hold any number of variables."""
     guarded = frozenset().union(*(conjunct.free for conjunct in node.conjuncts + node.support))
     variables, operands = list(node.variables), list(and_operands(node.body))
-    partial = Aggregation(node.aggregation.kind, node.aggregation.p, node.aggregation.alpha, True)
+    partial = Aggregation(node.aggregation.kind, node.aggregation.p, node.aggregation.alpha, "partial mean")
 
     def neighbours(variable: Var) -> int:
         return len(frozenset().union(*(operand.free for operand in operands if variable in operand.free)))

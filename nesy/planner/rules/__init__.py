@@ -8,6 +8,7 @@ from nesy.planner.rules import (
     chaining,
     contracting,
     dense,
+    eliminating,
     equalities,
     expanding,
     gathering,
@@ -35,7 +36,7 @@ RULES = (
     listing.listed,
 )
 # A relation that is given as tuples is never made dense.
-JOINING = (joining.join, equalities.solve, listing.project)
+JOINING = (eliminating.eliminate, joining.join, equalities.solve, listing.project)
 
 
 def proposals(goal: Goal) -> Iterator[Proposal]:

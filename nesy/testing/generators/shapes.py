@@ -154,6 +154,8 @@ class Shapes(Terms):
         binders, new = self.binders(scope, self._count(scope, (2, 3, 3)))
         path = scope[-1:] + new
         guards = [self.use("rel", path[at : at + 2]) for at in range(max(1, len(path) - 1))]
+        if self.chance(40):
+            return binders, guards, f" {self._fitting(kind)} ".join(self.literal((end,)) for end in new[::2])
         if self.chance(20):
             guards.append(self.use("rel", (path[-1], path[0])))
         if len(guards) > 1 and self.chance(40):
