@@ -3,16 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from nesy.kernels.basics import Number
 from nesy.kernels.folds import log_sum_exp, probabilistic_sum
-from nesy.kernels.waiting import cheap_to_read
+from nesy.kernels.functions import Function
+from nesy.kernels.waiting import cheap_to_read, transforming
 
 Connective = Callable[[Tensor, Tensor], Tensor]
-ONE = torch.ones((), device="cpu")
+ONE = torch.ones((), dtype=torch.float32, device="cpu")
 FEW_OPERANDS = 4
 FEW_CELLS = 1 << 11  # an operand's; from here the extra passes in the backward of `prod` outweigh calls
 
@@ -42,12 +44,33 @@ def product_of(truths: Tensor, dim: int) -> Tensor:
     return truths.prod(dim) if _by_prod(truths, dim) else in_pairs(torch.mul, truths, dim)
 
 
+class _ProbabilisticSum(Function):
+    """Of float32 truths below 1. It lies in [s − s²/2, s] for their sum s, so a tiny one keeps its digits."""
+
+    @staticmethod
+    def forward(ctx: Any, truths: Tensor, dim: int) -> Tensor:
+        wide, ctx.dim = truths.double(), dim
+        sums = wide.sum(dim)
+        rest = torch.sub(ONE, wide, out=wide).prod(dim)
+        ctx.save_for_backward(truths, rest.float())
+        return (ONE - rest).clamp_(sums.addcmul(sums, sums, value=-0.5), sums).float()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        truths, rest = ctx.saved_tensors
+        falsities = ONE - truths
+        if torch.is_grad_enabled():  # for a second derivative
+            rest = falsities.prod(ctx.dim)
+        return (grad * rest).unsqueeze(ctx.dim) / falsities, None
+
+
 def probabilistic_sum_of(truths: Tensor, dim: int) -> Tensor:
-    if not _by_prod(truths, dim):
-        return in_pairs(probabilistic_sum, truths, dim)
-    # The product has the right gradient, even at 1. The pairs keep the digits of small truths.
-    rest = (1 - truths).prod(dim)
-    return rest.detach() - rest + in_pairs(lambda a, b: a.lerp(ONE.to(a), b), truths.detach(), dim)
+    at_once = (
+        _by_prod(truths, dim) and truths.dtype is torch.float32 and truths.numel() and not transforming()
+    )
+    if at_once and truths.detach().max().item() < 1:
+        return _ProbabilisticSum.apply(truths, dim)
+    return in_pairs(probabilistic_sum, truths, dim)
 
 
 def bounded_difference_of(truths: Tensor, dim: int) -> Tensor:

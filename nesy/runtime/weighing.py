@@ -13,7 +13,7 @@ from nesy.kernels.basics import in_type, widest
 from nesy.kernels.folds import PLAIN_NORM
 from nesy.kernels.lasting import lasting
 from nesy.kernels.numbers import nonzero, scalar
-from nesy.kernels.pooling import Mean, Pending, of_scalar, pooled, taken
+from nesy.kernels.pooling import Pending, of_scalar, pooled, taken
 from nesy.kernels.waiting import traced
 from nesy.logic.declarations import Axiom
 from nesy.logic.tree import Formula, Not, Param
@@ -129,12 +129,14 @@ class Weighing:
 
 
 def _pooled(
-    semantics: Semantics, means: Sequence[Mean], weights: Sequence[float], dtype: torch.dtype
+    semantics: Semantics, means: Sequence[Any], weights: Sequence[float], dtype: torch.dtype
 ) -> Tensor | None:
     """None if the semantics has another mean, or has to take care of an extreme."""
     p, whole = (1, -sum(weights)) if semantics.logarithmic else (2, sum(weights))
     if not whole or (p == 2 and (isinstance(semantics.p_sat, Tensor) or semantics.p_sat != 2)):
         return None
+    if len(means) == 1 and means[0].p == p:  # it is known to be sound
+        return pooled(means, [weights[0] / whole], dtype)
     parts = [x if isinstance(x, Pending) and x.p == p else of_scalar(p, taken(x)) for x in means]
     loss = pooled(parts, [weight / whole for weight in weights], dtype)
     return loss if (PLAIN_NORM if p == 2 else -math.inf) < loss.item() < math.inf else None

@@ -31,7 +31,7 @@ from nesy.normal.nodes import and_operands
 from nesy.planner import lookups
 from nesy.planner.axes import Axis, Value, expected, most, named
 from nesy.planner.context import Context
-from nesy.planner.costs import GATHERED, ROWS_PER_MEMBER, SEARCHED, Work, calls
+from nesy.planner.costs import BYTES_PER_CELL, GATHERED, ROWS_PER_MEMBER, SEARCHED, Work, calls, tensors
 from nesy.planner.frames import Columns, Frame
 from nesy.planner.goals import Goal, Proposal
 from nesy.planner.ops import Op, build, call
@@ -41,6 +41,7 @@ from nesy.planner.rules.gathering import branch, one_of
 from nesy.planner.rules.scanning import comparisons
 from nesy.planner.situation import BYTES_PER_ROW
 
+COLUMN_BYTES = 40  # for the positions of one pair
 MOST_CASES = 16
 MATCH_CALLS = 160
 MATCH_SHARE = 16  # a listed pair costs about this many cells of a mask
@@ -100,7 +101,8 @@ def _over_pairs(
     """The goal over the pairs of some `Matches`. A hub can make them many more than the rows that they
     come from, so unless they are sure to fit they are listed a slice at a time."""
     context, rest = goal.context, goal.without(done)
-    roomy = max(1, context.situation.memory // BYTES_PER_ROW)
+    truths = tensors(context, goal.frame, goal.factors).weight * BYTES_PER_CELL
+    roomy = max(1, context.situation.memory // max(BYTES_PER_ROW, COLUMN_BYTES + truths))
     if not (rest or goal.factors or goal.lists or goal.remaining(axes)):
         summed = goal.summed.difference(axes) | {
             Axis("pairs", lambda: matches().count, most(axes), rows, "join")
