@@ -253,3 +253,21 @@ def test_a_wrong_cell_among_many_operands_is_named_by_its_member_of_an_open_sort
     truths = torch.full((3, 12), 0.5).index_fill(0, torch.tensor(1), 2)
     with pytest.raises(nesy.GroundingError, match="x = 1"):
         kb.compile()(p=truths, q=truths.T, r=torch.ones(3))
+
+
+@pytest.mark.parametrize("scale", [1, 1e-3, 1e-8, 1e-12, 1e-30])
+def test_a_long_or_keeps_the_digits_of_small_truths(scale):
+    operands = " or ".join(f"p({at})" for at in range(40))
+    theory = nesy.parse(f"sort A = 0..39 pred p(A) axiom a: not ({operands})").compile()
+    theory.costs = Costs(precise=0)
+    truths = (scale * torch.linspace(0, 0.2, 40)).requires_grad_()
+
+    def loss(truths):
+        return theory(p=truths).loss
+
+    def exact(truths):
+        return -(-truths.double()).log1p().sum().expm1().float()
+
+    torch.testing.assert_close(loss(truths), exact(truths), rtol=1e-6, atol=0)
+    for derivative in (torch.autograd.functional.jacobian, torch.autograd.functional.hessian):
+        torch.testing.assert_close(derivative(loss, truths), derivative(exact, truths))
