@@ -65,10 +65,8 @@ class _ProbabilisticSum(Function):
 
 
 def probabilistic_sum_of(truths: Tensor, dim: int) -> Tensor:
-    at_once = (
-        _by_prod(truths, dim) and truths.dtype is torch.float32 and truths.numel() and not transforming()
-    )
-    if at_once and truths.detach().max().item() < 1:
+    at_once = _by_prod(truths, dim) and truths.dtype is torch.float32 and not transforming()
+    if at_once and truths.numel() and truths.detach().max().item() < 1:
         return _ProbabilisticSum.apply(truths, dim)
     return in_pairs(probabilistic_sum, truths, dim)
 

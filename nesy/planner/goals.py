@@ -55,9 +55,7 @@ class Goal:
     terms: tuple[Term, ...] = ()
     has_matmul: bool = True
     aggregation: Aggregation | None = None  # if its totals may stand among its factors
-    counts: tuple[
-        Any, ...
-    ] = ()  # of the variables that were summed out of a count; the factor is their product
+    counts: tuple[Any, ...] = ()  # over what was summed out of a count; its one factor is their product
     trailing: int = 0  # the expected length of one more dim that totals have, as distributions do
     density: float | None = None  # of its masks, once a branch has looked
     squares: bool | None = None  # whether it is a contraction of squares, once a branch has decided

@@ -139,9 +139,8 @@ def lookup(context: Context, table: Op, node: Atom | Apply, frame: Frame) -> Val
     ):
         for dim in sorted(picked, key=lambda dim: dims[dim][0].axes[0].expected):
             index = dims[dim][0]
-            table = call(shrink if index.ascending and not empty else select, table, dim, index.op).named(
-                hint
-            )
+            kernel = shrink if index.ascending and not empty else select
+            table = call(kernel, table, dim, index.op).named(hint)
         return Value(table, tuple(place.axes[0] for place, _ in dims))
     if picked != (leading := tuple(range(len(picked)))):
         table = table.movedim(picked, leading)

@@ -99,10 +99,10 @@ class Weighing:
                 return in_type(self._of_vector(semantics, outputs[0], given), dtype)
             outputs = [*outputs[0].unbind()]
         weights = [given.get(each, each) for each in self._weights] if given else self._weights
-        loss = (
-            _pooled(semantics, outputs, weights, dtype) if usual and Pending in map(type, outputs) else None
-        )
-        return in_type(semantics.loss([*map(taken, outputs)], weights), dtype) if loss is None else loss
+        pools = usual and Pending in map(type, outputs)
+        if pools and (loss := _pooled(semantics, outputs, weights, dtype)) is not None:
+            return loss
+        return in_type(semantics.loss([*map(taken, outputs)], weights), dtype)
 
     def _of_vector(self, semantics: Semantics, vector: Tensor, given: Mapping[str, Any]) -> Tensor:
         mean = MeanOfLogs() if semantics.logarithmic else PowerMean(semantics.p_sat)
