@@ -47,6 +47,15 @@ class Matches:
         self.count = int(self._ends[-1]) if len(left) else 0
         self._in_proportion = 4 * (len(left) + len(right))
 
+    def within(self, limit: int, what: str) -> "Matches":
+        """Before they are listed."""
+        if self.count > limit:
+            raise TooLargeError(
+                f"{what} joins {self.count:,} tuples, and the limit is {limit:,}. "
+                "Pass fewer tuples per call, or raise `memory` in `compile`."
+            )
+        return self
+
     def step(self, roomy: int) -> int:
         """How many pairs to list at a time. A few times as many as there are keys need no slices."""
         return max(1, self.count if self.count <= max(roomy, self._in_proportion) else roomy // SLICES)
@@ -112,17 +121,11 @@ class Tuples:
     def holds(self, *columns: Tensor) -> Tensor:
         return self.find(*columns) < len(self)
 
-    def join(self, on: tuple[int, ...], *columns: Tensor, limit: int, what: str) -> Matches:
+    def join(self, on: tuple[int, ...], *columns: Tensor) -> Matches:
         """All pairs of a given row and one of ours whose columns `on` equal it."""
         sizes = [self.sizes[at] for at in on]
         own, wanted = keys_of(sizes, [self.columns[at] for at in on], columns)
-        matches = Matches(wanted, own, ascending=on == tuple(range(len(on))), bound=math.prod(sizes))
-        if matches.count > limit:
-            raise TooLargeError(
-                f"{what} joins {matches.count:,} tuples, and the limit is {limit:,}. "
-                "Pass fewer tuples per call, or raise `memory` in `compile`."
-            )
-        return matches
+        return Matches(wanted, own, ascending=on == tuple(range(len(on))), bound=math.prod(sizes))
 
 
 @dataclass

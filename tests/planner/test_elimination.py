@@ -36,6 +36,14 @@ def test_a_body_that_splits_lists_no_path_through_a_hub(formula, semantics):
     assert found[0][2] < 10 * spokes and found[1][2] >= spokes**2
 
 
+def test_paths_that_are_only_counted_have_no_limit():
+    formula, spokes = "forall x, y, z in A where r(x, y) and r(y, z): p(x) -> p(z)", 50_000
+    theory = nesy.parse(f"sort A rel r(A, A) pred p(A) axiom a: {formula}").compile()
+    out = torch.stack([torch.zeros(spokes, dtype=torch.int64), torch.arange(1, spokes + 1)], 1)
+    result = theory(r=nesy.tuples(torch.cat([out, out.flip(1)])), p=torch.full((spokes + 1,), 0.5))
+    assert result.admitted["a"] == spokes**2 + spokes and result.loss.item() == pytest.approx(0.25)
+
+
 def test_a_few_paths_in_a_huge_sort_need_no_table_of_its_members():
     formula = "forall x, y, z in A where r(x, y) and r(y, z): p(x) -> p(z)"
     theory = nesy.parse(f"sort A rel r(A, A) pred p(A) axiom a: {formula}").compile()

@@ -108,14 +108,18 @@ def _over_pairs(
             Axis("pairs", lambda: matches().count, most(axes), rows, "join")
         }
         return replace(goal, summed=summed, conjuncts=()), lambda value: value
-    pairs = Axis("pairs", lambda: matches().count, most(axes), rows)
+
+    def few() -> Op:
+        return matches().within(context.most_rows * SLICED_ROWS, context.label).named("matches", True)
+
+    pairs = Axis("pairs", lambda: few().count, most(axes), rows)
     part = in_slices(goal, {pairs: roomy}) if pairs.most > roomy else goal
 
     def find() -> Columns:
         if part is goal:
-            return columns(matches().pairs().named("pairs"))
+            return columns(few().pairs().named("pairs"))
         some = part.frame.pull(Value(call(range, pairs.size).named("pairs"), (pairs,)))
-        return columns(matches().pairs(some.op).named("pairs"))
+        return columns(few().pairs(some.op).named("pairs"))
 
     child = part.frame.regrouped(
         done, axes, find, rows, at_most=min(most(axes), context.most_rows), joined=True
@@ -123,7 +127,7 @@ def _over_pairs(
     inner, fold = part.over_rows(child, rest)
     if part is goal:
         return inner, fold
-    return inner, lambda value: from_slices(goal, part, {pairs: matches().step(roomy)}, fold(value))
+    return inner, lambda value: from_slices(goal, part, {pairs: few().step(roomy)}, fold(value))
 
 
 def join(goal: Goal) -> Iterator[Proposal]:
@@ -142,10 +146,7 @@ def join(goal: Goal) -> Iterator[Proposal]:
     def matches() -> Op:
         places = lookups.positions(context, atom, frame)
         keys = [places[at].expanded(known) if known else places[at].tensor.op[None] for at in on]
-        limit = context.most_rows * SLICED_ROWS
-        return (
-            context.table(atom.symbol).join(on, *keys, limit=limit, what=context.label).named("matches", True)
-        )
+        return context.table(atom.symbol).join(on, *keys).named("matches", True)
 
     def columns(pairs: Op | None = None) -> Columns:
         own = [context.table(atom.symbol).columns[at] for at in unbound.values()]
