@@ -11,7 +11,6 @@ from torch import Tensor
 from nesy.errors import TooLargeError
 
 KEY_LIMIT = 1 << 62
-SLICES = 8  # that would fit at once; smaller ones are quicker, and leave the heap smaller
 
 
 def keys_of(sizes: Sequence[int], *lists: Sequence[Tensor]) -> list[Tensor]:
@@ -56,9 +55,9 @@ class Matches:
             )
         return self
 
-    def step(self, roomy: int) -> int:
+    def step(self, roomy: int, sliced: int) -> int:
         """How many pairs to list at a time. A few times as many as there are keys need no slices."""
-        return max(1, self.count if self.count <= max(roomy, self._in_proportion) else roomy // SLICES)
+        return max(1, self.count if self.count <= max(roomy, self._in_proportion) else sliced)
 
     def pairs(self, some: range | None = None) -> tuple[Tensor, Tensor]:
         """All of them in order, or a slice of that list."""

@@ -12,7 +12,7 @@ from tests.properties.trials import SEEDS, checked
 
 CACHED = type(functools.cache(print))
 MUTATIONS = [
-    ("semantics.builtin:Product.conjunction", "a * b", "a * a"),
+    ("semantics.builtin:Product.conjunction", "a * b", "a * b * b"),
     ("semantics.builtin:Lukasiewicz.conjunction", "torch.relu", "torch.abs"),
     ("semantics.aggregators:PowerMean.repeat", "times ** (1 / self.p)", "times"),
     ("semantics.aggregators:MeanOfLogs.lift", "LOG_FALSE", "-99.0"),

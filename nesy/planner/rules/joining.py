@@ -42,6 +42,7 @@ from nesy.planner.rules.scanning import comparisons
 from nesy.planner.situation import BYTES_PER_ROW
 
 COLUMN_BYTES = 40  # for the positions of one pair
+SMALL_SLICES = 8  # in the memory budget
 MOST_CASES = 16
 MATCH_CALLS = 160
 MATCH_SHARE = 16  # a listed pair costs about this many cells of a mask
@@ -127,7 +128,9 @@ def _over_pairs(
     inner, fold = part.over_rows(child, rest)
     if part is goal:
         return inner, fold
-    return inner, lambda value: from_slices(goal, part, {pairs: few().step(roomy)}, fold(value))
+    # Small slices are quicker, but each leaves a total for every outer tuple.
+    sliced = roomy if goal.remaining(goal.axes) else roomy // SMALL_SLICES
+    return inner, lambda value: from_slices(goal, part, {pairs: few().step(roomy, sliced)}, fold(value))
 
 
 def join(goal: Goal) -> Iterator[Proposal]:
