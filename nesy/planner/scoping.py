@@ -5,7 +5,7 @@ from functools import cache
 
 from nesy.logic.printing import show
 from nesy.logic.tree import And, Formula, Or, Var, fresh, substitute
-from nesy.normal.nodes import Aggregate, Aggregation, all_of, and_operands, any_of
+from nesy.normal.nodes import Aggregate, Aggregation, Some, all_of, and_operands, any_of
 from nesy.normal.normalizer import Normalizer
 from nesy.normal.support import implied_guard
 from nesy.planner.plan import Rule, Step
@@ -58,10 +58,11 @@ def hoist(node: Aggregate) -> And | None:
     return And((*outside, Aggregate(node.aggregation, node.variables, node.conjuncts, node.support, inside)))
 
 
-def nest(node: Aggregate, most: int) -> Aggregate | None:
+def nest(node: Aggregate, most: int, ties: bool) -> Aggregate | None:
     """∃x,y. a(x) ∧ b(x,y)  =  ∃x. a(x) ∧ ∃y. b(x,y), where no guard mentions y.
 
-    A tensor has at most 64 dims, so one contraction cannot hold any number of variables."""
+    A tensor has at most 64 dims, so one contraction cannot hold any number of variables.
+    Where a factor of 0 `ties` with the value of no tuples, an empty sort must still exclude them all."""
     guarded = frozenset().union(*(conjunct.free for conjunct in node.conjuncts + node.support))
     variables, operands = list(node.variables), list(and_operands(node.body))
     partial = Aggregation(node.aggregation.kind, node.aggregation.p, node.aggregation.alpha, "partial mean")
@@ -80,7 +81,9 @@ def nest(node: Aggregate, most: int) -> Aggregate | None:
         operands.append(Aggregate(partial, (variable,), (), (), inner))
     if len(variables) == len(node.variables):
         return None
-    return Aggregate(node.aggregation, tuple(variables), node.conjuncts, node.support, all_of(operands))
+    inside = {variable.sort: variable for variable in node.variables if ties and variable not in variables}
+    needed = node.support + tuple(Some((variable,), ()) for variable in inside.values())
+    return Aggregate(node.aggregation, tuple(variables), node.conjuncts, needed, all_of(operands))
 
 
 def support(node: Aggregate, normalizer: Normalizer) -> Aggregate | None:
@@ -125,11 +128,12 @@ def rescoper(
         while merged := merge(node, most):
             record(Step(Rule.MERGE, f"one quantifier over {_names(merged.variables)}"))
             node = merged
-        if nested := nest(node, most):
+        # Outside a maximum over no tuples, a factor of 0 would tie with it and take its gradient.
+        ties = isinstance(normalizer.aggregators[kind], Maximum)
+        if nested := nest(node, most, ties):
             record(Step(Rule.NEST, f"sum out {over} one by one"))
             node = nested
-        # Outside a maximum over no tuples, a factor of 0 would tie with it and take its gradient.
-        if not isinstance(normalizer.aggregators[kind], Maximum) and (hoisted := hoist(node)):
+        if not ties and (hoisted := hoist(node)):
             record(Step(Rule.HOIST, f"factors without {over} leave their quantifier"))
             return hoisted
         return node

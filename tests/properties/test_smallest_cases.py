@@ -86,6 +86,18 @@ def test_a_factor_beside_an_empty_maximum_takes_no_gradient():
     check(formula, "godel", Costs(), p=[0.0], q=[[0.5]], s=[False])
 
 
+@pytest.mark.parametrize("formula", ["exists {}: p(i) and q(i, j)", "forall {}: p(i) -> q(i, j)"])
+def test_an_empty_sort_leaves_no_gradient_when_maxima_are_taken_one_by_one(formula):
+    check(
+        formula.format("i in A, j in B where r(i)"),
+        "godel",
+        Costs(many_variables=1),
+        p=[0.0],
+        q=[[]],
+        r=[True],
+    )
+
+
 def test_a_join_on_a_member_of_an_empty_sort():
     kb = nesy.parse(f"{DECLARATIONS} axiom a: exists i in A, j in B where t(i, j) and i == n: q(i, j)")
     nothing = nesy.tuples(torch.zeros(0, 2, dtype=torch.int64))
