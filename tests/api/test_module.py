@@ -229,6 +229,7 @@ def test_ddp_finds_the_loss_in_a_result(option, tmp_path):
         parallel.register_comm_hook(None, count)
         for _ in range(3):
             parallel(A=torch.randn(5, 4)).loss.backward()
+        del parallel  # if it outlived the group, torch 2.9 could deadlock on releasing the hook
     finally:
         dist.destroy_process_group()
     assert reduced == [0, 0, 0]
