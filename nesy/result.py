@@ -58,11 +58,11 @@ class Result:
         self._call, self._compiled, self._dtype = call, compiled, call.result_type(compiled.job)
         self._means, self._learns = outputs, torch.is_grad_enabled()
         self._refusal: str | None = None
-        self.loss = self._weighed(outputs)
+        loss = self._weighed(outputs)
         # These have no gradient, but are still part of the graph, as DDP needs.
         for symbol in compiled.gradients.only_compared:
-            self.loss = self.loss + call.tables[symbol].values.flatten()[:0].sum()
-        self._given_loss = self.loss, version(self.loss)
+            loss = loss + call.tables[symbol].values.flatten()[:0].sum()
+        self._give(loss)
         if compiled.gradients.unwarned and self._learns:
             compiled.gradients.warn(call.tables, call.inputs.params)
         if self.loss.requires_grad and call.waiting.may_wait and compiled.vanishing.is_due(call.semantics):
@@ -79,6 +79,9 @@ class Result:
             weighing.loss, call.semantics, call.normalizer, outputs, call.inputs.params, self._dtype
         )
         return loss.clone() if loss is outputs[0] else loss
+
+    def _give(self, loss: Tensor) -> None:
+        self.loss, self._given_loss = loss, (loss, version(loss))
 
     @property
     def _own_loss(self) -> Tensor:
@@ -184,7 +187,7 @@ class Result:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _call=state["_call"].unpacked(state["_compiled"], state["loss"].device))
-        self._given_loss = self.loss, version(self.loss)
+        self._give(self.loss)
 
     def __copy__(self) -> "Result":
         twin = object.__new__(Result)
@@ -197,8 +200,8 @@ class Result:
 
 def _rebuilt(tensors: Iterable[Tensor], result: Result) -> Result:
     rebuilt = copy(result)
-    rebuilt.loss, *rebuilt._outputs = tensors
-    rebuilt._given_loss = rebuilt.loss, version(rebuilt.loss)
+    loss, *rebuilt._outputs = tensors
+    rebuilt._give(loss)
     for name in ("sat", "value", "truth"):
         vars(rebuilt).pop(name, None)
     return rebuilt

@@ -8,6 +8,7 @@ from nesy.kernels.waiting import cheap_to_read, transforming
 Dims = tuple[int, ...]
 Number = Tensor | float
 
+CPU = torch.device("cpu")
 WITHOUT_FLOAT64 = {"mps"}
 
 

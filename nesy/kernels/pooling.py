@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from nesy.kernels.basics import in_type
+from nesy.kernels.basics import CPU, in_type
 from nesy.kernels.folds import PLAIN_NORM, ZERO, plain_norm
 from nesy.kernels.functions import Function
 from nesy.kernels.waiting import cheap_to_read, transforming
 
-CPU = torch.device("cpu")
 HELD_CELLS = 1 << 18  # in a larger tensor, which only backward should hold
 LEAST_TOTALS = {1: -math.inf, 2: PLAIN_NORM**2}
 MOST_TUPLES = 1e18  # their share of a gradient is a float32
@@ -70,9 +69,14 @@ def of_cells(p: int, x: Tensor, count: float, weights: Tensor | None = None) -> 
     return if_sound(Pending(p, total, count, slopes, tensors), cells.numel())
 
 
+def is_sound(p: int, total: float) -> bool:
+    """Whether a sum of p-th powers is finite, and cannot have underflowed."""
+    return LEAST_TOTALS[p] < total < math.inf
+
+
 def if_sound(mean: Pending, cells: int) -> Mean | None:
-    """None if its total is not finite, or may have underflowed. It stays pending if it holds few `cells`."""
-    if not LEAST_TOTALS[mean.p] < mean.total < math.inf:
+    """It stays pending if it holds few `cells`."""
+    if not is_sound(mean.p, mean.total):
         return None
     return mean if cells <= HELD_CELLS else taken(mean)
 

@@ -9,13 +9,14 @@ import torch
 
 from nesy.analysis.faults import NO_SUSPECTS
 from nesy.codegen.program import Program
+from nesy.kernels.basics import CPU
 from nesy.kernels.waiting import Waiting, waiting_for
 from nesy.logic.symbols import Numeric, Recursion, Sort, Symbol
 from nesy.planner.situation import DEFAULT_MEMORY, Costs, Form, Situation, size_bound
 from nesy.runtime.batches import Batch
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.fixpoints import Solution
-from nesy.runtime.inputs import CPU, Inputs, wrong
+from nesy.runtime.inputs import Inputs, wrong
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.snapshots import Snapshot

@@ -11,12 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from nesy.errors import GroundingError, did_you_mean
-from nesy.kernels.basics import has_float64
+from nesy.kernels.basics import CPU, has_float64
 from nesy.logic.declarations import Declarations
 from nesy.logic.symbols import Numeric, Sort, Symbol
 from nesy.runtime.groundings import Grounding
 
-CPU = torch.device("cpu")
 COPIED_BYTES = 1 << 16  # up to here, copying an array is as quick as asking whether it can be shared
 WRAPPERS = {"pred": ("sigmoid", "softmax", "multilabel", "log_truth"), "rel": ("tuples",), "func": ()}
 

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from nesy.errors import GroundingError
+from nesy.kernels.basics import CPU
 from nesy.kernels.joins import SparseTable, Tuples
 from nesy.logic.symbols import Symbol
 from nesy.runtime.call import Call, Options
 from nesy.runtime.compiled import Compiled
 from nesy.runtime.fixpoints import Solution
 from nesy.runtime.groundings import Grounding
-from nesy.runtime.inputs import CPU
 from nesy.runtime.jobs import Job
 from nesy.runtime.networks import ByValue, Network
 from nesy.runtime.tables import Table

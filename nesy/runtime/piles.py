@@ -18,8 +18,10 @@ Pile = tuple[Form, list[Symbol]]
 
 def piles_of(call: Call, symbols: list[Symbol]) -> list[Pile]:
     groundings, many = call.inputs.groundings, call.options.costs.many
+    if len(symbols) < many or not call.checking.may_wait or transforming():
+        return []
     alike: dict[tuple[Any, ...], list[Symbol]] = defaultdict(list)
-    for symbol in symbols if len(symbols) >= many and call.checking.may_wait and not transforming() else ():
+    for symbol in symbols:
         if symbol.kind == "pred" and (grounding := groundings.get(symbol.name)):
             tensor = grounding.source
             alike[grounding.wrapper, tensor.dtype, tensor.device, symbol.arguments].append(symbol)

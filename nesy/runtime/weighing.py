@@ -1,6 +1,5 @@
 """The loss: one number from the axioms' weights and from what their plan gives."""
 
-import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -10,10 +9,9 @@ from torch import Tensor
 
 from nesy.errors import GroundingError
 from nesy.kernels.basics import in_type, widest
-from nesy.kernels.folds import PLAIN_NORM
 from nesy.kernels.lasting import lasting
 from nesy.kernels.numbers import nonzero, scalar
-from nesy.kernels.pooling import Pending, of_scalar, pooled, taken
+from nesy.kernels.pooling import Pending, is_sound, of_scalar, pooled, taken
 from nesy.kernels.waiting import traced
 from nesy.logic.declarations import Axiom
 from nesy.logic.tree import Formula, Not, Param
@@ -139,4 +137,4 @@ def _pooled(
         return pooled(means, [weights[0] / whole], dtype)
     parts = [x if isinstance(x, Pending) and x.p == p else of_scalar(p, taken(x)) for x in means]
     loss = pooled(parts, [weight / whole for weight in weights], dtype)
-    return loss if (PLAIN_NORM if p == 2 else -math.inf) < loss.item() < math.inf else None
+    return loss if is_sound(p, loss.item() ** p) else None

@@ -9,7 +9,7 @@ import torch
 import nesy
 from nesy.planner import Costs, Rule
 from nesy.testing.generators.groundings import Table, random_groundings
-from tests.planner.test_large_work import LargestTensor, logits
+from tests.planner.test_large_work import LargestTensor, hub, logits
 from tests.properties import semantics_zoo as zoo
 from tests.properties.trials import COSTS, SEEDS, Trial
 
@@ -24,13 +24,12 @@ from tests.properties.trials import COSTS, SEEDS, Trial
 )
 def test_a_body_that_splits_lists_no_path_through_a_hub(formula, semantics):
     kb, spokes = nesy.parse(f"sort A rel r(A, A) pred p(A) axiom a: {formula}"), 300
-    out = torch.stack([torch.zeros(spokes, dtype=torch.int64), torch.arange(1, spokes + 1)], 1)
     table, found = logits(spokes + 1), []
     for costs in (Costs(), Costs(prefer=(Rule.JOIN,))):
         theory = kb.compile(semantics)
         theory.costs = costs
         with LargestTensor() as largest:
-            loss = theory(r=nesy.tuples(torch.cat([out, out.flip(1)])), p=nesy.sigmoid(table)).loss
+            loss = theory(r=hub(spokes), p=nesy.sigmoid(table)).loss
             found.append((loss, *torch.autograd.grad(loss, table), largest.cells))
     torch.testing.assert_close(found[0][:2], found[1][:2])
     assert found[0][2] < 10 * spokes and found[1][2] >= spokes**2
@@ -39,8 +38,7 @@ def test_a_body_that_splits_lists_no_path_through_a_hub(formula, semantics):
 def test_paths_that_are_only_counted_have_no_limit():
     formula, spokes = "forall x, y, z in A where r(x, y) and r(y, z): p(x) -> p(z)", 50_000
     theory = nesy.parse(f"sort A rel r(A, A) pred p(A) axiom a: {formula}").compile()
-    out = torch.stack([torch.zeros(spokes, dtype=torch.int64), torch.arange(1, spokes + 1)], 1)
-    result = theory(r=nesy.tuples(torch.cat([out, out.flip(1)])), p=torch.full((spokes + 1,), 0.5))
+    result = theory(r=hub(spokes), p=torch.full((spokes + 1,), 0.5))
     assert result.admitted["a"] == spokes**2 + spokes and result.loss.item() == pytest.approx(0.25)
 
 

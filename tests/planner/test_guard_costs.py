@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import nesy
-from tests.planner.test_large_work import LargestTensor, logits
+from tests.planner.test_large_work import LargestTensor, hub, logits
 
 DECLARATIONS = "sort T  param w = 5  func score(T): Real  pred p(T)  pred q(T)  pred link(T, T)"
 SEMANTICS = ["product", "log", "godel", "lukasiewicz"]
@@ -95,9 +95,8 @@ def test_a_long_window_and_equal_keys_build_no_pairs():
 )
 def test_a_join_through_a_hub_runs_in_slices(formula, semantics):
     kb, spokes = nesy.parse(f"sort A rel r(A, A) pred p(A) pred link(A, A) axiom a: {formula}"), 300
-    out = torch.stack([torch.zeros(spokes, dtype=torch.int64), torch.arange(1, spokes + 1)], 1)
     table, found = logits(spokes + 1), []
-    given = {"r": nesy.tuples(torch.cat([out, out.flip(1)])), "p": nesy.sigmoid(table)}
+    given = {"r": hub(spokes), "p": nesy.sigmoid(table)}
     for memory in (None, 1 << 20):
         theory = kb.compile(semantics, memory=memory)
         with LargestTensor() as largest:

@@ -24,6 +24,11 @@ def logits(*shape):
     return torch.randn(shape, generator=torch.Generator().manual_seed(0)).requires_grad_()
 
 
+def hub(spokes):
+    out = torch.stack([torch.zeros(spokes, dtype=torch.int64), torch.arange(1, spokes + 1)], 1)
+    return nesy.tuples(torch.cat([out, out.flip(1)]))
+
+
 def test_a_small_budget_bounds_every_tensor_and_changes_no_result():
     kb = nesy.parse("sort A pred e(A, A) axiom a: forall x, y, z in A: e(x, y) and e(y, z) <-> e(x, z)")
     table, found = logits(60, 60), []
